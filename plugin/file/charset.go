@@ -1,0 +1,101 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ErrEncoding is the cause to give for text from [Input.OpenText] that is not UTF-8.
+var ErrEncoding = errors.New(`the bytes are not text in the file's encoding; set "encoding" to the right one, such as "GBK" or "windows-1252" (the default is UTF-8)`)
+
+const byteOrderMark = "\uFEFF"
+
+// lookupCharset returns nil for UTF-8. IANA's names come first, as in Java: the web's
+// take ISO-8859-1 to mean windows-1252.
+func lookupCharset(name string) (encoding.Encoding, error) {
+	if name == "" {
+		return nil, nil
+	}
+	charset, _ := ianaindex.IANA.Encoding(name)
+	if charset == nil {
+		charset, _ = htmlindex.Get(strings.ReplaceAll(name, "_", "-"))
+	}
+	switch charset {
+	case nil, encoding.Replacement:
+		return nil, fmt.Errorf("unknown encoding %q; use a name such as UTF-8, GBK, GB18030, Big5, Shift_JIS, UTF-16LE or windows-1252", name)
+	case unicode.UTF8:
+		return nil, nil
+	default:
+		return charset, nil
+	}
+}
+
+// decodeText returns r as UTF-8, and whether that takes decoding. A byte-order mark
+// outranks charset.
+func decodeText(r io.Reader, charset encoding.Encoding) (text io.Reader, decoded bool, err error) {
+	head, err := io.ReadAll(io.LimitReader(r, int64(len(byteOrderMark))))
+	switch {
+	case err != nil:
+		return nil, false, err
+	case string(head) == byteOrderMark:
+		return r, false, nil
+	case bytes.HasPrefix(head, []byte{0xFF, 0xFE}), bytes.HasPrefix(head, []byte{0xFE, 0xFF}):
+		charset = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	}
+	r = io.MultiReader(bytes.NewReader(head), r)
+	if charset == nil {
+		return r, false, nil
+	}
+	return transform.NewReader(r, newStrictDecoder(charset)), true, nil
+}
+
+// A strictDecoder spoils each U+FFFD that its decoder puts for bytes that it does not
+// know, so that the damage cannot pass for text.
+type strictDecoder struct {
+	transform.Transformer
+	// genuine holds the spellings of U+FFFD itself, in an encoding that has it.
+	genuine [][]byte
+}
+
+const replacement = string(utf8.RuneError)
+
+func newStrictDecoder(charset encoding.Encoding) strictDecoder {
+	d := strictDecoder{Transformer: charset.NewDecoder()}
+	switch spelt, err := charset.NewEncoder().String(replacement); {
+	case err != nil:
+	case strings.Contains(spelt, "\xFF"): // UTF-16, whose byte order only the file knows
+		d.genuine = [][]byte{{0xFF, 0xFD}, {0xFD, 0xFF}}
+	default:
+		d.genuine = [][]byte{[]byte(spelt)}
+	}
+	return d
+}
+
+func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
+	found := bytes.Count(dst[:nDst], []byte(replacement))
+	if found == 0 {
+		return nDst, nSrc, err
+	}
+	for _, spelling := range d.genuine {
+		found -= bytes.Count(src[:nSrc], spelling)
+	}
+	for rest := dst[:nDst]; found > 0; {
+		i := bytes.Index(rest, []byte(replacement))
+		if i < 0 {
+			break
+		}
+		rest = rest[i+copy(rest[i:], "\xFF\xFF\xFF"):]
+	}
+	return nDst, nSrc, err
+}

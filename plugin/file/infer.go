@@ -1,0 +1,190 @@
+package file
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// An Inference finds the kind that all the sampled values of a column have.
+// The zero value has seen none.
+type Inference struct {
+	kind plugin.Kind // KindDecimal stands for any mixture of numbers
+
+	// Of the numbers: the most digits after the point, and what tells decimals from floats.
+	scale                                  int
+	scaled, uneven, padded, exponent, long bool
+}
+
+// Observe takes the text of one value that is not NULL.
+func (n *Inference) Observe(text []byte) {
+	if n.kind == plugin.KindText {
+		return
+	}
+	kind := n.kind
+	if kind == plugin.KindNull || kind == plugin.KindInt || !spells(kind, text) {
+		kind = kindOf(text)
+	}
+	switch {
+	case n.kind == plugin.KindNull, n.kind == kind:
+		n.kind = kind
+	case isNumber(n.kind) && isNumber(kind):
+		n.kind = plugin.KindDecimal
+	default:
+		n.kind = plugin.KindText
+	}
+	if isNumber(n.kind) {
+		n.observeNumber(text, kind)
+	}
+}
+
+func (n *Inference) observeNumber(text []byte, kind plugin.Kind) {
+	if !n.long && (kind != plugin.KindInt || len(text) > floatDigits) {
+		_, exact := plugin.Parse(plugin.KindFloat64, text)
+		n.long = !exact
+	}
+	scale, plain := plainScale(text)
+	if !plain {
+		n.exponent = true
+		return
+	}
+	n.uneven = n.uneven || n.scaled && scale != n.scale
+	n.padded = n.padded || scale > 1 && text[len(text)-1] == '0'
+	n.scale, n.scaled = max(n.scale, scale), true
+}
+
+// Kind returns the kind of the values so far: [plugin.KindNull] for none, and
+// [plugin.KindText] where they disagree. Fractions are floats if they look like printed
+// floats and a float holds each exactly, and otherwise decimals.
+func (n *Inference) Kind() plugin.Kind {
+	if n.kind == plugin.KindDecimal && !n.long && (n.exponent || n.uneven && !n.padded) {
+		return plugin.KindFloat64
+	}
+	return n.kind
+}
+
+// Column describes the column called name: as it is declared in Types, or else by what seen
+// has observed, with the Override that declares it. An inferred decimal has no Precision,
+// and the largest Scale of the sample.
+func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
+	if t, declared := o.Types[name]; declared {
+		return plugin.Column{Name: name, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
+	}
+	c := plugin.Column{Name: name, Kind: seen.Kind()}
+	switch c.Kind {
+	case plugin.KindNull, plugin.KindText:
+		c.Kind = plugin.KindText
+		return c
+	case plugin.KindDecimal:
+		c.Scale = seen.scale
+	}
+	c.Override = fmt.Sprintf(`"types": {%q: "text"} on the reader, or "sampleRows": -1 to infer from all rows`, name)
+	return c
+}
+
+// floatDigits is how many digits a float64 always keeps.
+const floatDigits = 15
+
+func isNumber(k plugin.Kind) bool { return k == plugin.KindInt || k == plugin.KindDecimal }
+
+func kindOf(text []byte) plugin.Kind {
+	for _, kind := range [...]plugin.Kind{
+		plugin.KindInt, plugin.KindDecimal, plugin.KindBool, plugin.KindDate, plugin.KindTimestamp,
+		plugin.KindInstant, plugin.KindTime, plugin.KindUUID,
+	} {
+		if spells(kind, text) {
+			return kind
+		}
+	}
+	return plugin.KindText
+}
+
+// spells reports whether text can only be meant as a value of kind. That is stricter than
+// [plugin.Parse]: 00501 is a code, 12e45 may be one, 2024.1.2 is a version and 10:30 a score.
+func spells(kind plugin.Kind, text []byte) bool {
+	if _, ok := plugin.Parse(kind, text); !ok {
+		return false
+	}
+	switch kind {
+	case plugin.KindInt:
+		return plainInteger(text)
+	case plugin.KindDecimal:
+		mantissa, exponent := text, []byte(nil)
+		if e := bytes.IndexAny(text, "eE"); e >= 0 {
+			mantissa, exponent = text[:e], text[e+1:]
+		}
+		scale, plain := plainScale(mantissa)
+		if exponent == nil {
+			return plain || string(text) == "NaN" || string(bytes.TrimPrefix(text, []byte("-"))) == "Infinity"
+		}
+		return plain && (scale > 0 || exponent[0] == '-' || exponent[0] == '+')
+	case plugin.KindDate:
+		return text[4] == '/' || len(text) == len("2006-01-02")
+	case plugin.KindTime:
+		return len(text) >= len("15:04:05")
+	case plugin.KindUUID:
+		return len(text) == 36
+	default:
+		return true
+	}
+}
+
+// plainInteger reports whether text, which parses as an integer, is how that one prints.
+func plainInteger(text []byte) bool {
+	if text[0] == '-' {
+		return text[1] != '0'
+	}
+	return text[0] > '0' || len(text) == 1
+}
+
+// plainScale returns the digits after the point of a number such as -12.50: one without
+// a plus sign, a leading zero or an exponent.
+func plainScale(text []byte) (scale int, plain bool) {
+	if len(text) > 0 && text[0] == '-' {
+		text = text[1:]
+	}
+	point := len(text)
+	for i, c := range text {
+		if c-'0' > 9 {
+			if c != '.' || point < i {
+				return 0, false
+			}
+			point = i
+		}
+	}
+	plain = point > 0 && point != len(text)-1 && (text[0] != '0' || point == 1)
+	return max(len(text)-point-1, 0), plain
+}
+
+// inferred returns text as a value of kind if that prints as the same text. Any other
+// number in plain form is a decimal, and the rest stays text: nothing is changed on the way
+// to a writer of text, and any other converts it or says why it cannot.
+func inferred(kind plugin.Kind, text []byte) plugin.Value {
+	var printed [48]byte
+	switch kind {
+	case plugin.KindText:
+		return plugin.Text(text)
+	case plugin.KindInt:
+		if v, ok := plugin.Parse(kind, text); ok && plainInteger(text) {
+			return v
+		}
+	case plugin.KindDecimal:
+	case plugin.KindFloat64:
+		// Comparing the text settles more than Parse would, for half the work.
+		f, err := strconv.ParseFloat(string(text), 64)
+		if v := plugin.Float64(f); err == nil && bytes.Equal(v.AppendTo(printed[:0]), text) {
+			return v
+		}
+	default:
+		if v, ok := plugin.Parse(kind, text); ok && bytes.Equal(v.AppendTo(printed[:0]), text) {
+			return v
+		}
+		return plugin.Text(text)
+	}
+	if _, plain := plainScale(text); plain {
+		return plugin.Decimal(text)
+	}
+	return plugin.Text(text)
+}

@@ -1,0 +1,68 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+)
+
+// A stream is input that can be read only once, such as a pipe. What is read of it while
+// its format is inspected is recorded, and played again to each later reader.
+type stream struct {
+	r        io.Reader
+	recorded []byte
+	final    bool // the next reader is the last
+	spent    bool
+}
+
+func (s *stream) stopRecording() { s.final = true }
+
+func (s *stream) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
+	if s.spent {
+		return nil, errors.New("a stream cannot be read twice")
+	}
+	played := bytes.NewReader(s.recorded)
+	var rest io.Reader = &interruptibleReader{ctx: ctx, r: s.r}
+	if s.final {
+		s.recorded, s.spent = nil, true
+	} else {
+		rest = io.TeeReader(rest, s)
+	}
+	return io.NopCloser(io.MultiReader(played, rest)), nil
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	s.recorded = append(s.recorded, p...)
+	return len(p), nil
+}
+
+// An interruptibleReader gives up when its context ends, although a read from a pipe or a
+// terminal cannot be cancelled. That read is left behind, with a buffer of its own.
+type interruptibleReader struct {
+	ctx context.Context
+	r   io.Reader
+	buf []byte
+}
+
+func (i *interruptibleReader) Read(p []byte) (int, error) {
+	if i.ctx.Err() != nil {
+		return 0, context.Cause(i.ctx)
+	}
+	if len(i.buf) < len(p) {
+		i.buf = make([]byte, min(len(p), 1<<20))
+	}
+	var n int
+	done := make(chan error, 1)
+	go func(buf []byte) {
+		var err error
+		n, err = i.r.Read(buf)
+		done <- err
+	}(i.buf[:min(len(p), len(i.buf))])
+	select {
+	case err := <-done:
+		return copy(p, i.buf[:n]), err
+	case <-i.ctx.Done():
+		return 0, context.Cause(i.ctx)
+	}
+}
