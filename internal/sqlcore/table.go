@@ -1,0 +1,110 @@
+package sqlcore
+
+import (
+	"slices"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A Name is the exact name of a table, without quotes. An empty Schema is the default one.
+type Name struct {
+	Schema string `json:"schema,omitempty"`
+	Table  string `json:"table"`
+}
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Table
+	}
+	return n.Schema + "." + n.Table
+}
+
+// A Table is what the catalog says of a table or view.
+type Table struct {
+	// Name is spelt as the catalog has it, with its schema if the database has any.
+	Name    Name
+	Columns []Column
+
+	// PrimaryKey and each of UniqueKeys name columns that are unique together in all rows.
+	PrimaryKey []string
+	UniqueKeys [][]string
+
+	// ForeignKeys holds those from this table and those to it.
+	ForeignKeys []ForeignKey
+
+	// Rows and Bytes estimate the size. Zero means unknown.
+	Rows, Bytes int64
+	// Pages is for [Dialect.Pages].
+	Pages int64
+
+	// View says that the rows are not the table's own.
+	View bool
+	// NoRollback says why writes cannot be undone, as in "its engine is MyISAM".
+	NoRollback string
+	// Volatile says why a crash of the server empties the table, as in "it is UNLOGGED".
+	Volatile string
+	// NoBulk says that rows must go through INSERT, for the sake of rules or policies.
+	NoBulk bool
+}
+
+// A Column is a column of a [Table].
+type Column struct {
+	plugin.Column
+
+	// Base is the driver's own word for how values are stored, where Type does not say.
+	Base string
+	// Generated says that the database computes the value, so none is written.
+	Generated bool
+	// HasDefault says that a row may leave the column out.
+	HasDefault bool
+	// FillsNull says that the database replaces NULL, as with AUTO_INCREMENT.
+	FillsNull bool
+	// Sequence names what numbers the column, for [Dialect.AfterLoad].
+	Sequence string
+	// Unordered says that ORDER BY and "<" disagree on it, as with MySQL's ENUM.
+	Unordered bool
+}
+
+// A ForeignKey says that the Columns of Child refer to the ParentColumns of Parent.
+// Both names are as in [Table.Name].
+type ForeignKey struct {
+	Child, Parent          Name
+	Columns, ParentColumns []string
+}
+
+// Schema returns the columns as those of a record.
+func (t *Table) Schema() plugin.Schema {
+	schema := make(plugin.Schema, len(t.Columns))
+	for i, c := range t.Columns {
+		schema[i] = c.Column
+	}
+	return schema
+}
+
+// keys returns the unique keys, the primary one first.
+func (t *Table) keys() [][]string {
+	if len(t.PrimaryKey) == 0 {
+		return t.UniqueKeys
+	}
+	return append([][]string{t.PrimaryKey}, t.UniqueKeys...)
+}
+
+// key returns the first unique key that is never NULL, or nil.
+func (t *Table) key() []string {
+	for _, key := range t.keys() {
+		if !slices.ContainsFunc(key, func(name string) bool { return !t.column(name).NotNull }) {
+			return key
+		}
+	}
+	return nil
+}
+
+// column returns the column of exactly that name, or the zero Column.
+func (t *Table) column(name string) Column {
+	for _, c := range t.Columns {
+		if c.Name == name {
+			return c
+		}
+	}
+	return Column{}
+}
