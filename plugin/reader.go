@@ -100,4 +100,3 @@ type ReaderFunc[T any] func(ctx context.Context, task Task, out Sender[T]) error
 func (f ReaderFunc[T]) Open(context.Context, Env) (Source[T], error) {
 	return Source[T]{Read: f}, nil
 }
-

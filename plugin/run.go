@@ -27,8 +27,8 @@ type Env struct {
 	// [Sink.Settle] must know of other processes' commits or else be nil.
 	Durable bool
 
-	// Joining says that the run was planned under an earlier Open. Prepare and Split are
-	// not called again, and what they did is already in the target.
+	// Joining says that this side was prepared under an earlier Open. Prepare and Split
+	// are not called again, and what they did is already in the target.
 	Joining bool
 
 	// Memo is what this side's [Lifecycle.Memo] returned when the run was planned.
@@ -71,9 +71,9 @@ type Lifecycle struct {
 	// The whole job has been validated by then.
 	Prepare func(ctx context.Context) error
 
-	// Memo, called after Split, returns what later Opens of this run need to know, as
-	// [Env.Memo]. It is stored in the plan, so it holds no secret. An Open that finds the
-	// world changed since its memo returns an error that wraps [ErrChanged].
+	// Memo, called after a source's Split or a sink's Prepare, returns what later Opens of
+	// this run need to know, as [Env.Memo]. It is stored in the plan, so it holds no secret.
+	// An Open that finds the world changed since returns an error that wraps [ErrChanged].
 	Memo func() ([]byte, error)
 
 	// Probe is called, while a call for task is still running, when it has not moved for

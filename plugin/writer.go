@@ -21,11 +21,11 @@ type Sink[T any] struct {
 	// commit that is still in flight. It is called when the answer to a commit was lost
 	// and, in a durable run, before each task that another process may have begun.
 	// A sink that cannot tell returns an error. A staged sink that publishes only the
-	// receipts that it is given may always answer no.
+	// receipts that it is given may always answer no; an idempotent one is never asked.
 	Settle func(ctx context.Context, task Task) (Settlement, error)
 
-	// Order, called after Prepare, says when a table's tasks may run.
-	// Nil lets all run at once.
+	// Order says when a table's tasks may run; nil lets all run at once. It is called
+	// after Prepare, which an earlier Open may have run, or instead of it in a dry run.
 	Order func(table int) Order
 
 	// ReadBack reads the target for verification: one table for each that Open was
@@ -48,6 +48,10 @@ type Promises struct {
 	// whatever became of it, and the engine commits every few batches and calls Begin
 	// again, since long upserts deadlock.
 	Idempotent bool
+
+	// AutoCommit: a batch is in the target once Write has returned, so it counts as
+	// written even if the attempt fails later.
+	AutoCommit bool
 
 	// Staged: committed records stay invisible until Post publishes them.
 	Staged bool
@@ -94,13 +98,16 @@ type Settlement struct {
 	Entry []byte
 }
 
-// WriterFunc is a [Writer] that promises nothing: a batch counts as written when the
+// WriterFunc is a [Writer] that cannot roll back: a batch counts as written when the
 // func has returned. The batch is lent as in [Tx]; calls for different tasks overlap.
 type WriterFunc[T any] func(ctx context.Context, batch []T) error
 
 // Open implements [Writer].
 func (f WriterFunc[T]) Open(context.Context, Env, []Table) (Sink[T], error) {
-	return Sink[T]{Begin: func(context.Context, Task) (Tx[T], error) { return funcTx[T](f), nil }}, nil
+	return Sink[T]{
+		Promises: Promises{AutoCommit: true},
+		Begin:    func(context.Context, Task) (Tx[T], error) { return funcTx[T](f), nil },
+	}, nil
 }
 
 type funcTx[T any] WriterFunc[T]

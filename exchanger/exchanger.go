@@ -1,0 +1,122 @@
+// Package exchanger runs one attempt at one task: it collects a reader's records into
+// batches, transforms them, carries them through a channel, and has a writer store them.
+//
+// Hosts meet this package through [Buffer], [Counts] and [Reject]; package container
+// does the rest.
+package exchanger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice-etl/sluice/channel"
+	"github.com/sluice-etl/sluice/internal/attempt"
+	"github.com/sluice-etl/sluice/internal/guard"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+var (
+	// ErrOutcomeUnknown is wrapped by the error of a commit whose answer was lost.
+	ErrOutcomeUnknown = errors.New("outcome unknown: the commit may or may not have taken effect")
+
+	// ErrUnlocated is wrapped by the error of a streamed attempt that met a bad record.
+	// The same task without [plugin.Task.Stream] finds it.
+	ErrUnlocated = errors.New("a streamed write met a bad record")
+)
+
+// An Attempt is one try at a task, with all that it needs.
+type Attempt[T any] struct {
+	Task         plugin.Task
+	Source       plugin.Source[T]
+	Transformers []plugin.Transformer[T]
+	Sink         plugin.Sink[T]
+
+	// Table describes the records as they reach the sink.
+	Table plugin.Table
+
+	// Limiters all pace the attempt.
+	Limiters []*channel.Limiter
+
+	// StallTimeout is how long a plugin may go without moving. Zero means for ever.
+	StallTimeout time.Duration
+
+	// Tally receives the attempt's counts and rejects. It must be new.
+	Tally *Tally
+
+	// BeforeCommit, if set, is called when all is written; its error fails the attempt.
+	BeforeCommit func(ctx context.Context) error
+}
+
+// An Outcome is what became of an [Attempt], whether it failed or not.
+type Outcome struct {
+	// Receipts holds one receipt per commit.
+	Receipts [][]byte
+	// Repeatable says that another attempt is possible and would double no record,
+	// unless the error wraps [ErrOutcomeUnknown].
+	Repeatable bool
+}
+
+// An Exchanger runs attempts one after another, and recycles its batches between them.
+type Exchanger[T any] struct {
+	pool *pool[T]
+}
+
+// New returns an exchanger with the given sizes.
+func New[T any](buffer Buffer) *Exchanger[T] {
+	return &Exchanger[T]{newPool[T](buffer)}
+}
+
+// exchange is the state that the two sides of a running attempt share.
+type exchange[T any] struct {
+	Attempt[T]
+	pool             *pool[T]
+	queue            *channel.MemoryChannel[*batch[T]]
+	reading, writing pulse
+}
+
+// Run reads on a new goroutine and writes on this one. When it returns, the attempt has
+// committed or rolled back, and no goroutine is left. The error is the first that either
+// side met; a plugin's panic is one too.
+func (e *Exchanger[T]) Run(ctx context.Context, a Attempt[T]) (Outcome, error) {
+	ctx, fail := context.WithCancelCause(attempt.With(ctx, handle{a.Tally}))
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer fail(nil)
+
+	x := &exchange[T]{Attempt: a, pool: e.pool, queue: channel.New[*batch[T]](e.pool.queue)}
+	if a.StallTimeout > 0 {
+		others.Go(func() { x.watch(ctx, fail) })
+	}
+	w := receiver[T]{exchange: x}
+	var reader sync.WaitGroup
+	err := w.begin(ctx)
+	started := err == nil
+	if started {
+		reader.Go(func() {
+			err := errors.New("the reader's goroutine exited") // as t.Fatal makes it
+			defer func() {
+				if err != nil {
+					fail(fmt.Errorf("read: %w", err))
+				}
+				x.queue.Close(err)
+			}()
+			err = guard.Call(func() error { return x.send(ctx) })
+		})
+		err = w.receive(ctx)
+	}
+	if err != nil {
+		fail(err)
+		reader.Wait()
+		if !errors.Is(err, ErrOutcomeUnknown) {
+			err = context.Cause(ctx)
+		}
+		err = w.rollback(ctx, err)
+	}
+	reader.Wait()
+
+	undone := !w.wrote || a.Sink.Rollback || a.Sink.Idempotent
+	return Outcome{Receipts: w.receipts, Repeatable: !started || a.Source.Repeatable && undone}, err
+}

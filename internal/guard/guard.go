@@ -1,0 +1,36 @@
+// Package guard makes the engine's calls into plugins and hooks safe for the host.
+package guard
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+)
+
+// Call returns f's error, or its panic as one.
+func Call(f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		}
+	}()
+	return f()
+}
+
+// Grace is how long committing, rolling back and closing may go on after cancellation.
+const Grace = 30 * time.Second
+
+// Outlive returns a context that ends grace after ctx does, for work that is better
+// finished than cut off.
+func Outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	live, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		timer := time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) })
+		context.AfterFunc(live, func() { timer.Stop() })
+	})
+	return live, func() {
+		stop()
+		cancel(nil)
+	}
+}

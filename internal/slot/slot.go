@@ -1,0 +1,42 @@
+// Package slot empties, copies and measures records of any type.
+package slot
+
+// reusable mirrors plugin.Reusable, which this package lies beneath.
+type reusable[T any] interface {
+	Recycle()
+	CopyFrom(src *T)
+}
+
+// Reusable reports whether T keeps its buffers, and so must be copied deeply.
+func Reusable[T any]() bool {
+	_, ok := any((*T)(nil)).(reusable[T])
+	return ok
+}
+
+// Empty readies *p for the next record.
+func Empty[T any](p *T) {
+	if r, ok := any(p).(reusable[T]); ok {
+		r.Recycle()
+		return
+	}
+	var zero T
+	*p = zero
+}
+
+// Copy makes *dst a copy of *src that recycling either one cannot change.
+func Copy[T any](dst, src *T) {
+	if r, ok := any(dst).(reusable[T]); ok {
+		r.CopyFrom(src)
+		return
+	}
+	*dst = *src
+}
+
+// Clone returns copies of records, as by [Copy].
+func Clone[T any](records []T) []T {
+	copies := make([]T, len(records))
+	for i := range records {
+		Copy(&copies[i], &records[i])
+	}
+	return copies
+}
