@@ -1,0 +1,95 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	magic          = "PAR1"
+	encryptedMagic = "PARE"
+	// A file ends with its footer's length and the magic.
+	tailBytes = 4 + len(magic)
+
+	maxFooterBytes = 256 << 20
+)
+
+var errEncrypted = errors.New("it is an encrypted Parquet file, which is not supported")
+
+// readFooter returns the metadata at the end of a file, and the offset at which it starts.
+func readFooter(r io.ReaderAt, size int64) (*format.FileMetaData, int64, error) {
+	if size < int64(len(magic)+tailBytes) {
+		return nil, 0, fmt.Errorf("it has only %d bytes, so it is no Parquet file", size)
+	}
+	tail, err := readAt(r, size-int64(tailBytes), int64(tailBytes))
+	if err != nil {
+		return nil, 0, err
+	}
+	length := int64(binary.LittleEndian.Uint32(tail))
+	start := size - int64(tailBytes) - length
+	switch {
+	case string(tail[4:]) == encryptedMagic:
+		return nil, 0, errEncrypted
+	case string(tail[4:]) != magic || start < int64(len(magic)):
+		return nil, 0, errors.New("it does not end in a Parquet footer: it is cut short, still being written, or of another format")
+	case length > maxFooterBytes:
+		return nil, 0, fmt.Errorf("its footer has %d bytes, and the limit is %d", length, maxFooterBytes)
+	}
+	data, err := readAt(r, start, length)
+	if err != nil {
+		return nil, 0, err
+	}
+	var footer format.FileMetaData
+	if _, err := unmarshal(data, &footer); err != nil {
+		return nil, 0, fmt.Errorf("its footer is damaged: %w", err)
+	}
+	if footer.EncryptionAlgorithm.Value != nil {
+		return nil, 0, errEncrypted
+	}
+	return &footer, start, nil
+}
+
+// writeFooter ends a file.
+func writeFooter(w io.Writer, footer *format.FileMetaData) error {
+	data, err := marshal(footer)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(binary.LittleEndian.AppendUint32(data, uint32(len(data))), magic...))
+	return err
+}
+
+func readAt(r io.ReaderAt, offset, length int64) ([]byte, error) {
+	data := make([]byte, length)
+	_, err := io.ReadFull(io.NewSectionReader(r, offset, length), data)
+	return data, err
+}
+
+func marshal(v any) ([]byte, error) { return thrift.Marshal(new(thrift.CompactProtocol), v) }
+
+// unmarshal decodes the structure at the start of data, and returns its length.
+func unmarshal(data []byte, v any) (int, error) {
+	r := boundedLists{new(thrift.CompactProtocol).NewReaderFromBytes(data), len(data)}
+	err := thrift.NewDecoder(r).Decode(v)
+	return r.BytesRead(), err
+}
+
+// boundedLists refuses a list that has more items than the input has bytes, which the
+// decoder would allocate on trust.
+type boundedLists struct {
+	thrift.Reader
+	size int
+}
+
+func (r boundedLists) ReadList() (thrift.List, error) {
+	list, err := r.Reader.ReadList()
+	if err == nil && int(list.Size) > r.size-r.BytesRead() {
+		return list, io.ErrUnexpectedEOF
+	}
+	return list, err
+}

@@ -1,0 +1,280 @@
+package parquet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+// An openFile is a file whose footer has been read.
+type openFile struct {
+	file.ReaderAtCloser
+	size   int64
+	groups []format.RowGroup
+	rows   int64
+	schema *fileSchema
+}
+
+func open(ctx context.Context, in *file.Input) (_ *openFile, err error) {
+	f := new(openFile)
+	if f.ReaderAtCloser, f.size, err = in.OpenAt(ctx); err != nil {
+		return nil, err
+	}
+	if err := f.load(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func (f *openFile) load() error {
+	footer, _, err := readFooter(f, f.size)
+	if err != nil {
+		return err
+	}
+	if f.schema, err = newFileSchema(footer.Schema); err != nil {
+		return err
+	}
+	f.groups = footer.RowGroups
+	for _, group := range f.groups {
+		if f.rows += group.NumRows; group.NumRows < 0 || f.rows > math.MaxInt64>>16 || f.rows < 0 {
+			return errors.New("its footer is damaged: a row group has an impossible number of rows")
+		}
+	}
+	for _, pair := range footer.KeyValueMetadata {
+		var names []string
+		if pair.Key == decimalsKey && json.Unmarshal([]byte(pair.Value), &names) == nil {
+			for _, l := range f.schema.leaves {
+				l.decimalText = slices.Contains(names, l.path)
+			}
+		}
+	}
+	return nil
+}
+
+// fields returns the top-level fields that names selects, or all for none.
+func (f *openFile) fields(names []string) ([]*node, error) {
+	all := make(plugin.Schema, len(f.schema.fields))
+	for i, field := range f.schema.fields {
+		all[i].Name = field.name
+	}
+	fields := f.schema.fields
+	if len(names) > 0 && !slices.Equal(names, all.Names()) {
+		fields = nil
+		for _, name := range names {
+			i := all.Index(name)
+			if i < 0 {
+				return nil, fmt.Errorf("it has no column %q; its columns are %s", name, strings.Join(all.Names(), ", "))
+			}
+			if slices.Contains(fields, f.schema.fields[i]) {
+				return nil, fmt.Errorf("column %q is asked for twice", name)
+			}
+			fields = append(fields, f.schema.fields[i])
+		}
+	}
+	for _, field := range fields {
+		if err := field.check(); err != nil {
+			return nil, err
+		}
+	}
+	return fields, nil
+}
+
+// A decoder reads files as the schema of the first.
+type decoder struct {
+	schema   plugin.Schema
+	options  file.ReadOptions
+	selected bool // files may have other columns too
+}
+
+// Inspect implements [file.Format].
+func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.ReadOptions) (file.Decoder, error) {
+	d := &decoder{options: options, selected: len(f.Columns) > 0}
+	if err := d.inspect(ctx, files[0], f.Columns); err != nil {
+		return file.Decoder{}, fmt.Errorf("%s: %w", files[0].Name, err)
+	}
+	for i := range d.schema {
+		// One file's promise says nothing of the others.
+		d.schema[i].NotNull = d.schema[i].NotNull && len(files) == 1
+	}
+	locate := func(_ *file.Input, part file.Range, position int64) string {
+		return fmt.Sprintf("row %d", part.Start+position)
+	}
+	return file.Decoder{Schema: d.schema, Split: split, Read: d.read, Locate: locate}, nil
+}
+
+func (d *decoder) inspect(ctx context.Context, in *file.Input, names []string) error {
+	f, err := open(ctx, in)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	fields, err := f.fields(names)
+	if err != nil {
+		return err
+	}
+	for _, field := range fields {
+		column := f.schema.column(field)
+		if t, declared := d.options.Types[column.Name]; declared && (t.Kind != column.Kind || t.Precision > 0) {
+			column = plugin.Column{Name: column.Name, NotNull: column.NotNull, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
+		}
+		d.schema = append(d.schema, column)
+	}
+	_, err = d.converters(f, fields)
+	return err
+}
+
+// converters returns one for each field whose type is not the schema's, and nil for the others.
+func (d *decoder) converters(f *openFile, fields []*node) ([]*plugin.Converter, error) {
+	converters := make([]*plugin.Converter, len(fields))
+	for i, field := range fields {
+		to := d.schema[i]
+		if field.flat() && to.Kind == plugin.KindBytes {
+			f.schema.leaves[field.first].raw = true
+		}
+		from := f.schema.column(field)
+		if from.Name, from.NotNull = to.Name, to.NotNull; from == to {
+			continue
+		}
+		t, declared := d.options.Types[to.Name]
+		isMoment := to.Kind >= plugin.KindDate && to.Kind <= plugin.KindInstant
+		if !declared && from.Kind != to.Kind && from.Kind != plugin.KindNull && (isMoment || to.Kind == plugin.KindBool) {
+			return nil, fmt.Errorf(`column %q is %s here but %s in the first file; declare one type for it in "types"`, to.Name, from.Kind, to.Kind)
+		}
+		rules := plugin.Conversion{From: from, To: to, Formats: d.options.Env.Formats}
+		if t.Pattern != "" {
+			rules.Formats = plugin.Formats{Zone: rules.Formats.Zone, Timestamp: t.Pattern}
+		}
+		var err error
+		if converters[i], err = plugin.NewConverter(rules); err != nil {
+			return nil, err
+		}
+	}
+	return converters, nil
+}
+
+// split divides a file's rows. It cuts between row groups where one ends near enough,
+// because a range that starts inside one must first find its place in every column.
+func split(ctx context.Context, in *file.Input, want int) ([]file.Range, error) {
+	f, err := open(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var ranges []file.Range
+	var start, groupStart int64
+	groups, near := f.groups, f.rows/int64(max(want, 1))/4
+	for i := 1; i < want && f.rows > 0; i++ {
+		cut := f.rows * int64(i) / int64(want)
+		for groupStart+groups[0].NumRows <= cut {
+			groupStart, groups = groupStart+groups[0].NumRows, groups[1:]
+		}
+		if before, after := cut-groupStart, groupStart+groups[0].NumRows-cut; before <= min(near, after) {
+			cut -= before
+		} else if after <= near {
+			cut += after
+		}
+		if cut > start && cut < f.rows {
+			ranges, start = append(ranges, file.Range{Start: start, End: cut, Records: cut - start}), cut
+		}
+	}
+	return append(ranges, file.Range{Start: start, Records: f.rows - start}), nil
+}
+
+func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) error {
+	f, err := open(ctx, in)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	fields, err := f.fields(d.schema.Names())
+	if err != nil {
+		return fmt.Errorf("%w; the first file has %s", err, strings.Join(d.schema.Names(), ", "))
+	}
+	if i := slices.IndexFunc(f.schema.fields, func(n *node) bool { return !slices.Contains(fields, n) }); i >= 0 && !d.selected {
+		return fmt.Errorf(`it has a column %q, which the first file lacks; to leave it out, list the others in "parquet": {"columns": [...]}`, f.schema.fields[i].name)
+	}
+	s := &sender{schema: d.schema, fields: fields, out: out}
+	if s.converters, err = d.converters(f, fields); err != nil {
+		return err
+	}
+	s.rows = newRowReader(f, f.size, f.schema, fields)
+	if part.End == 0 {
+		part.End = f.rows
+	}
+	var start int64
+	for i := range f.groups {
+		group := &f.groups[i]
+		if first, end := max(part.Start-start, 0), min(part.End-start, group.NumRows); first < end {
+			if err := s.sendRows(group, first, end); err != nil {
+				return err
+			}
+		}
+		start += group.NumRows
+	}
+	return nil
+}
+
+// A sender turns the rows of one file into records.
+type sender struct {
+	schema     plugin.Schema
+	fields     []*node
+	converters []*plugin.Converter
+	rows       *rowReader
+	out        plugin.Sender[plugin.Record]
+}
+
+func (s *sender) sendRows(group *format.RowGroup, first, end int64) error {
+	if err := s.rows.start(group, first); err != nil {
+		return err
+	}
+	for range end - first {
+		if err := s.sendRow(); err != nil {
+			return err
+		}
+	}
+	if end < group.NumRows {
+		return nil
+	}
+	return s.rows.finish()
+}
+
+func (s *sender) sendRow() error {
+	rec := s.out.Next()
+	rec.Reset(s.schema)
+	var rejected error
+	for i, field := range s.fields {
+		v, bad, err := s.rows.read(field)
+		switch {
+		case err != nil:
+			return err
+		case bad != nil:
+			bad = plugin.BadRecord(s.schema[i].Name, bad)
+		case s.converters[i] != nil:
+			var converted plugin.Value
+			if converted, bad = s.converters[i].Convert(v); bad == nil {
+				v = converted
+			}
+		}
+		if bad != nil && rejected == nil {
+			rejected = bad
+		}
+		rec.Set(i, v)
+	}
+	if rejected == nil {
+		return s.out.Emit()
+	}
+	raw, err := rec.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return s.out.Reject(raw, rejected)
+}

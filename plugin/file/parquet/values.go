@@ -1,0 +1,211 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/encoding/bytestreamsplit"
+	"github.com/parquet-go/parquet-go/encoding/delta"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+var errShortPage = errors.New("a page holds fewer values than it declares")
+
+// values are the decoded contents of a page or a dictionary, each as the bytes that the
+// plain encoding gives it. A boolean takes a whole byte.
+type values struct {
+	data  []byte
+	count int
+	// width is the size of every value, or 0 if value i lies between bounds[i]+gap and
+	// bounds[i+1]. The gap skips a length, so that plain byte arrays need no copy.
+	width  int
+	bounds []uint32
+	gap    uint32
+
+	own    []byte // holds data, unless that lies in the page
+	int32s []int32
+	int64s []int64
+}
+
+func (v *values) at(i int) []byte {
+	if v.width > 0 {
+		return v.data[i*v.width:][:v.width]
+	}
+	return v.data[v.bounds[i]+v.gap : v.bounds[i+1]]
+}
+
+// decode reads count values of a leaf from src, to which they may refer.
+func (v *values) decode(l *leaf, encoding format.Encoding, src []byte, count int) (err error) {
+	v.data, v.count, v.width, v.gap = src, count, l.width, 0
+	switch {
+	case count == 0:
+		return nil
+	case l.physical == format.Boolean:
+		err = v.decodeBooleans(encoding, src)
+	case encoding == format.Plain && v.width == 0:
+		return v.findByteArrays()
+	case encoding == format.Plain:
+	case encoding == format.ByteStreamSplit && v.width > 0:
+		v.own, err = new(bytestreamsplit.Encoding).DecodeFixedLenByteArray(v.own[:0], src, v.width)
+		v.data = v.own
+	default:
+		err = v.decodeDeltas(l.physical, encoding, src)
+	}
+	if err == nil && (len(v.data) < count*v.width || v.width == 0 && len(v.bounds) <= count) {
+		return errShortPage
+	}
+	return err
+}
+
+func (v *values) findByteArrays() error {
+	if v.count > len(v.data)/4 {
+		return errShortPage
+	}
+	v.bounds, v.gap = resize(v.bounds, v.count+1), 4
+	at, end := uint64(0), uint64(len(v.data))
+	for i := range v.count {
+		if at+4 > end {
+			return errShortPage
+		}
+		v.bounds[i] = uint32(at)
+		at += 4 + uint64(binary.LittleEndian.Uint32(v.data[at:]))
+	}
+	if at > end {
+		return errShortPage
+	}
+	v.bounds[v.count] = uint32(at)
+	return nil
+}
+
+func (v *values) decodeBooleans(encoding format.Encoding, src []byte) error {
+	v.own = resize(v.own, v.count)
+	v.data = v.own
+	switch encoding {
+	case format.Plain:
+		return unpack(v.own, src, 1)
+	case format.RLE:
+		runs, _, err := cutSized(src)
+		if err != nil {
+			return err
+		}
+		return decodeRuns(v.own, runs, 1)
+	default:
+		return fmt.Errorf("booleans cannot be in the encoding %s", encoding)
+	}
+}
+
+func (v *values) decodeDeltas(physical format.Type, encoding format.Encoding, src []byte) (err error) {
+	// The library trusts the count in the header, and indexes by what it reads.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a page in the encoding %s is damaged: %v", encoding, cause)
+		}
+	}()
+	if encoding >= format.DeltaBinaryPacked && encoding <= format.DeltaByteArray && deltaCount(src) != uint64(v.count) {
+		return errShortPage
+	}
+	v.own = v.own[:0]
+	switch {
+	case encoding == format.DeltaBinaryPacked && physical == format.Int32:
+		v.int32s, err = new(delta.BinaryPackedEncoding).DecodeInt32(v.int32s, src)
+		for _, n := range v.int32s {
+			v.own = binary.LittleEndian.AppendUint32(v.own, uint32(n))
+		}
+	case encoding == format.DeltaBinaryPacked && physical == format.Int64:
+		v.int64s, err = new(delta.BinaryPackedEncoding).DecodeInt64(v.int64s, src)
+		for _, n := range v.int64s {
+			v.own = binary.LittleEndian.AppendUint64(v.own, uint64(n))
+		}
+	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
+		v.own, v.bounds, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(v.own, src, v.bounds)
+	case encoding == format.DeltaByteArray && physical == format.ByteArray:
+		v.own, v.bounds, err = new(delta.ByteArrayEncoding).DecodeByteArray(v.own, src, v.bounds)
+	case encoding == format.DeltaByteArray && physical == format.FixedLenByteArray:
+		v.own, err = new(delta.ByteArrayEncoding).DecodeFixedLenByteArray(v.own, src, v.width)
+	default:
+		return fmt.Errorf("the encoding %s is not supported for %s", encoding, physical)
+	}
+	v.data = v.own
+	if err == nil && v.width == 0 && (!slices.IsSorted(v.bounds) || len(v.bounds) == 0 || int(v.bounds[len(v.bounds)-1]) > len(v.data)) {
+		return errShortPage
+	}
+	return err
+}
+
+// deltaCount returns the number of values, which is the third in a delta header.
+func deltaCount(src []byte) (count uint64) {
+	for range 3 {
+		var n int
+		if count, n = binary.Uvarint(src); n <= 0 {
+			return 0
+		}
+		src = src[n:]
+	}
+	return count
+}
+
+// cutSized splits off the bytes that follow a length of four bytes.
+func cutSized(src []byte) (sized, rest []byte, err error) {
+	if len(src) < 4 || int64(binary.LittleEndian.Uint32(src)) > int64(len(src)-4) {
+		return nil, nil, errShortPage
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(src))
+	return src[4:end], src[end:], nil
+}
+
+// decodeRuns fills dst from the hybrid of repeated and bit-packed runs. The library's
+// decoder allocates whatever a run claims, up to 8 GB for five damaged bytes.
+func decodeRuns[T uint8 | uint32](dst []T, src []byte, width int) error {
+	for len(dst) > 0 {
+		header, n := binary.Uvarint(src)
+		if n <= 0 || header >= 1<<32 {
+			return errShortPage
+		}
+		src = src[n:]
+		count, size := header>>1, uint64(width+7)/8
+		packed := header&1 == 1
+		if packed {
+			count, size = 8*count, count*uint64(width)
+		}
+		// Some writers leave out the padding of the last run.
+		run, bits := dst[:min(count, uint64(len(dst)))], src[:min(size, uint64(len(src)))]
+		dst, src = dst[len(run):], src[len(bits):]
+		if packed {
+			if err := unpack(run, bits, width); err != nil {
+				return err
+			}
+			continue
+		}
+		var word [4]byte
+		if uint64(copy(word[:], bits)) < size {
+			return errShortPage
+		}
+		value := T(binary.LittleEndian.Uint32(word[:]))
+		for i := range run {
+			run[i] = value
+		}
+	}
+	return nil
+}
+
+// unpack fills dst with numbers of width bits, packed from the lowest bit up.
+func unpack[T uint8 | uint32](dst []T, src []byte, width int) error {
+	if int64(len(dst))*int64(width) > 8*int64(len(src)) {
+		return errShortPage
+	}
+	var word uint64
+	mask := uint64(1)<<width - 1
+	held, at := 0, 0
+	for i := range dst {
+		for ; held < width; held += 8 {
+			word |= uint64(src[at]) << (held & 63)
+			at++
+		}
+		dst[i] = T(word & mask)
+		word >>= width & 63
+		held -= width
+	}
+	return nil
+}

@@ -1,0 +1,314 @@
+package parquet
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+const (
+	defaultRowGroupRows  = 1 << 17
+	defaultRowGroupBytes = 32 << 20
+
+	// decimalsKey lists, in a file's metadata, the string columns that hold decimals.
+	decimalsKey = "sluice.v1.decimals"
+)
+
+// A layout is what the files of one table have in common.
+type layout struct {
+	source                plugin.Schema
+	columns               []storage
+	formats               plugin.Formats
+	codec                 format.CompressionCodec
+	groupRows, groupBytes int64
+	// idle holds the chunk writers of finished files, whose buffers are large.
+	idle sync.Pool
+}
+
+// Encoder implements [file.Format].
+func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
+	if err := f.validate(); err != nil {
+		return file.Encoder{}, err
+	}
+	stored, err := f.storedSchema(table.Schema)
+	if err != nil {
+		return file.Encoder{}, err
+	}
+	l := &layout{
+		source: table.Schema, formats: options.Env.Formats,
+		groupRows: cmp.Or(f.RowGroupRows, defaultRowGroupRows), groupBytes: cmp.Or(f.RowGroupBytes, defaultRowGroupBytes),
+	}
+	l.codec, _ = codecNamed(f.Codec)
+	for _, c := range stored {
+		l.columns = append(l.columns, store(c, f.TimeUnit))
+	}
+	chunks, err := l.newChunks()
+	if err != nil {
+		return file.Encoder{}, err
+	}
+	l.idle.Put(&chunks)
+	return file.Encoder{Begin: l.begin, Join: l.join, ReadBack: Format{}}, nil
+}
+
+func (f Format) validate() error {
+	var faults []error
+	if _, err := codecNamed(f.Codec); err != nil {
+		faults = append(faults, plugin.BadParam("codec", "%w", err))
+	}
+	if !slices.Contains([]time.Duration{0, time.Millisecond, time.Microsecond, time.Nanosecond}, f.TimeUnit) {
+		faults = append(faults, plugin.BadParam("timeUnit", "it must be ms, us or ns"))
+	}
+	if f.RowGroupRows < 0 {
+		faults = append(faults, plugin.BadParam("rowGroupRows", "it cannot be negative"))
+	}
+	if f.RowGroupBytes < 0 {
+		faults = append(faults, plugin.BadParam("rowGroupBytes", "it cannot be negative"))
+	}
+	return errors.Join(faults...)
+}
+
+// storedSchema returns source under the names and types that f asks for.
+func (f Format) storedSchema(source plugin.Schema) (plugin.Schema, error) {
+	switch {
+	case len(source) == 0:
+		return nil, errors.New("a Parquet file needs columns, and the source declares none")
+	case f.Names != nil && len(f.Names) != len(source):
+		return nil, fmt.Errorf("%d columns are named for the Parquet file, but the source has %d", len(f.Names), len(source))
+	}
+	stored, taken := slices.Clone(source), map[string]bool{}
+	for i := range stored {
+		if f.Names != nil {
+			stored[i].Name = f.Names[i]
+		}
+		if taken[stored[i].Name] {
+			return nil, fmt.Errorf("two columns are called %q, which a Parquet file cannot tell apart; rename one", stored[i].Name)
+		}
+		taken[stored[i].Name] = true
+	}
+	for _, c := range f.Types {
+		i := stored.Index(c.Name)
+		if i < 0 {
+			return nil, fmt.Errorf("a Parquet type is given for %q, but the columns are %s", c.Name, strings.Join(stored.Names(), ", "))
+		}
+		c.Name = stored[i].Name
+		stored[i] = c
+	}
+	return stored, nil
+}
+
+func (l *layout) newChunks() ([]chunkWriter, error) {
+	chunks, shared := make([]chunkWriter, len(l.columns)), &packer{compressor: compressor{codec: l.codec}}
+	for i := range chunks {
+		s := &l.columns[i]
+		converter, err := plugin.NewConverter(plugin.Conversion{From: l.source[i], To: s.target, Formats: l.formats})
+		if err != nil {
+			return nil, err
+		}
+		chunks[i] = chunkWriter{storage: s, width: widthOf(&s.element), converter: converter, packer: shared}
+	}
+	return chunks, nil
+}
+
+// footer describes a file of groups.
+func (l *layout) footer(groups []format.RowGroup) *format.FileMetaData {
+	footer := &format.FileMetaData{Version: 1, CreatedBy: "sluice version 1", RowGroups: groups, Schema: []format.SchemaElement{{Name: "schema"}}}
+	footer.Schema[0].NumChildren.Set(int32(len(l.columns)))
+	var decimals []string
+	for _, s := range l.columns {
+		footer.Schema = append(footer.Schema, s.element)
+		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
+		if s.decimalAsText() {
+			decimals = append(decimals, s.element.Name)
+		}
+	}
+	if decimals != nil {
+		names, _ := json.Marshal(decimals) // strings always marshal
+		footer.KeyValueMetadata = []format.KeyValue{{Key: decimalsKey, Value: string(names)}}
+	}
+	for i := range groups {
+		groups[i].Ordinal = int16(i)
+		footer.NumRows += groups[i].NumRows
+	}
+	return footer
+}
+
+// A writer fills one file, a row group at a time.
+type writer struct {
+	*layout
+	buffer *bufio.Writer
+	out    countingWriter
+	chunks []chunkWriter
+	groups []format.RowGroup
+	// The row group being filled.
+	rows, bytes int64
+	failed      error
+}
+
+func (l *layout) begin(w io.Writer) (_ file.RecordWriter, err error) {
+	pw := &writer{layout: l, buffer: bufio.NewWriterSize(w, 64<<10)}
+	if idle, ok := l.idle.Get().(*[]chunkWriter); ok {
+		pw.chunks = *idle
+	} else if pw.chunks, err = l.newChunks(); err != nil {
+		return nil, err
+	}
+	pw.out.w = pw.buffer
+	_, err = io.WriteString(&pw.out, magic)
+	return pw, err
+}
+
+// Write implements [file.RecordWriter].
+func (w *writer) Write(batch []plugin.Record) error {
+	var bad plugin.BadRecords
+	for i := 0; i < len(batch) && w.failed == nil; i++ {
+		err := w.add(&batch[i])
+		if err == nil {
+			w.failed = w.endRow()
+		} else if _, ok := errors.AsType[*plugin.RecordError](err); ok {
+			bad.Add(i, err)
+		} else {
+			w.failed = err
+		}
+	}
+	return cmp.Or(w.failed, bad.Err())
+}
+
+// add appends a record to every chunk, or to none.
+func (w *writer) add(rec *plugin.Record) error {
+	if rec.Len() != len(w.chunks) {
+		return plugin.BadRecord("", fmt.Errorf("it has %d values, and the file has %d columns", rec.Len(), len(w.chunks)))
+	}
+	for i := range w.chunks {
+		if err := w.chunks[i].add(rec.Get(i)); err != nil {
+			for j := range i {
+				w.chunks[j].undo()
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) endRow() error {
+	for i := range w.chunks {
+		c := &w.chunks[i]
+		if w.bytes += int64(len(c.plain) - c.last + 1); c.pageIsFull() {
+			if err := c.endPage(); err != nil {
+				return err
+			}
+		}
+	}
+	if w.rows++; w.rows < w.groupRows && w.bytes < w.groupBytes {
+		return nil
+	}
+	return w.endGroup()
+}
+
+func (w *writer) endGroup() error {
+	if w.rows == 0 {
+		return nil
+	}
+	group := format.RowGroup{NumRows: w.rows, FileOffset: w.out.n}
+	for i := range w.chunks {
+		chunk, err := w.chunks[i].flush(&w.out, w.rows)
+		if err != nil {
+			return err
+		}
+		group.Columns = append(group.Columns, chunk)
+		group.TotalByteSize += chunk.MetaData.TotalUncompressedSize
+	}
+	group.TotalCompressedSize = w.out.n - group.FileOffset
+	w.groups, w.rows, w.bytes = append(w.groups, group), 0, 0
+	return w.buffer.Flush()
+}
+
+// Close implements [file.RecordWriter].
+func (w *writer) Close() error {
+	if w.failed != nil {
+		return w.failed
+	}
+	if err := w.endGroup(); err != nil {
+		return err
+	}
+	chunks := w.chunks
+	w.idle.Put(&chunks)
+	w.chunks, w.failed = nil, errors.New("the Parquet file is closed")
+	if err := writeFooter(&w.out, w.footer(w.groups)); err != nil {
+		return err
+	}
+	return w.buffer.Flush()
+}
+
+// join copies the row groups of parts as they are, and describes them in a new footer.
+func (l *layout) join(ctx context.Context, w io.Writer, parts []*file.Input) error {
+	out := &countingWriter{w: w}
+	if _, err := io.WriteString(out, magic); err != nil {
+		return err
+	}
+	var groups []format.RowGroup
+	buf := make([]byte, 1<<20)
+	for _, part := range parts {
+		moved, err := copyGroups(ctx, out, part, buf)
+		if err != nil {
+			return fmt.Errorf("%s: %w", part.Name, err)
+		}
+		groups = append(groups, moved...)
+	}
+	return writeFooter(out, l.footer(groups))
+}
+
+func copyGroups(ctx context.Context, out *countingWriter, part *file.Input, buf []byte) ([]format.RowGroup, error) {
+	r, size, err := part.OpenAt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	footer, end, err := readFooter(r, size)
+	if err != nil {
+		return nil, err
+	}
+	shift := out.n - int64(len(magic))
+	for offset := int64(len(magic)); offset < end; offset += int64(len(buf)) {
+		piece := buf[:min(int64(len(buf)), end-offset)]
+		if _, err := r.ReadAt(piece, offset); err != nil || ctx.Err() != nil {
+			return nil, cmp.Or(err, context.Cause(ctx))
+		}
+		if _, err := out.Write(piece); err != nil {
+			return nil, err
+		}
+	}
+	for i := range footer.RowGroups {
+		group := &footer.RowGroups[i]
+		group.FileOffset += shift
+		for j := range group.Columns {
+			meta := &group.Columns[j].MetaData
+			if meta.DataPageOffset += shift; meta.DictionaryPageOffset > 0 {
+				meta.DictionaryPageOffset += shift
+			}
+		}
+	}
+	return footer.RowGroups, nil
+}
+
+type countingWriter struct {
+	w io.Writer
+	n int64
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	n, err := c.w.Write(p)
+	c.n += int64(n)
+	return n, err
+}
