@@ -82,14 +82,17 @@ func unmarshal(data []byte, v any) (int, error) {
 // boundedLists refuses a list that has more items than the input has bytes, which the
 // decoder would allocate on trust.
 type boundedLists struct {
-	thrift.Reader
+	thriftReader
 	size int
 }
 
 func (r boundedLists) ReadList() (thrift.List, error) {
-	list, err := r.Reader.ReadList()
+	list, err := r.thriftReader.ReadList()
 	if err == nil && int(list.Size) > r.size-r.BytesRead() {
 		return list, io.ErrUnexpectedEOF
 	}
 	return list, err
 }
+
+// thriftReader is embedded under this name because it has a method called Reader.
+type thriftReader = thrift.Reader
