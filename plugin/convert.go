@@ -24,9 +24,10 @@ type Conversion struct {
 // changes a value: what the target cannot hold exactly is a [BadRecord].
 // It is not safe for concurrent use.
 type Converter struct {
+	kept     [kindCount]bool // by the kind of the value: it passes as it is,
+	steps    [kindCount]step // or takes this step, which is nil where there is no way
 	rules    Conversion
 	patterns patterns
-	steps    [kindCount]step // by the kind of the value, nil where there is no way
 	rounded  int64
 
 	// A step may read what an earlier one left in text while it writes to out.
@@ -45,9 +46,9 @@ func NewConverter(rules Conversion) (*Converter, error) {
 	}
 	c := &Converter{rules: rules, patterns: patterns, out: make([]byte, 0, 16)}
 	for kind := range kindCount {
-		c.steps[kind] = rules.step(kind)
+		c.kept[kind], c.steps[kind] = rules.keeps(kind), rules.step(kind)
 	}
-	if rules.From.Kind >= kindCount || c.steps[rules.From.Kind] == nil {
+	if from := rules.From.Kind; from >= kindCount || !c.kept[from] && c.steps[from] == nil {
 		return nil, fmt.Errorf("column %q: %s cannot be converted to %s", rules.To.Name, rules.From.Kind, rules.To.describe())
 	}
 	return c, nil
@@ -56,12 +57,16 @@ func NewConverter(rules Conversion) (*Converter, error) {
 // Convert returns v as To's kind, within To's limits, or else NULL for NULL.
 // The result may refer to v or to c, until the next call.
 func (c *Converter) Convert(v Value) (Value, error) {
-	convert := c.steps[v.Kind()]
+	if c.kept[v.Kind()%kindCount] {
+		return v, nil
+	}
+	convert, rounded := c.steps[v.Kind()], c.rounded
 	if convert == nil {
 		return Value{}, c.explain(v, fmt.Errorf("it is of kind %s", v.Kind()))
 	}
 	result, err := convert(c, v)
 	if err != nil {
+		c.rounded = rounded
 		return Value{}, c.explain(v, err)
 	}
 	return result, nil
@@ -74,7 +79,16 @@ func (c *Converter) Rounded() int64 {
 	return n
 }
 
-// step is the conversion table.
+// keeps reports whether every value of a kind passes unchanged and unchecked.
+func (r Conversion) keeps(from Kind) bool {
+	if from == KindNull {
+		return !r.To.NotNull
+	}
+	to := r.To.Kind
+	return to == KindNull || from == to && !r.To.limited() && (to != KindInstant || r.Formats.Zone == nil)
+}
+
+// step is the conversion table, for the values that are not kept.
 func (r Conversion) step(from Kind) step {
 	to := r.To.Kind
 	isText := from == KindText || from == KindNative || from == KindJSON
@@ -86,11 +100,8 @@ func (r Conversion) step(from Kind) step {
 		}
 		return nil
 	}
-	switch {
-	case from == KindNull && r.To.NotNull:
+	if from == KindNull {
 		return refuseNull
-	case from == KindNull, to == KindNull, from == to && !r.To.limited() && (to != KindInstant || r.Formats.Zone == nil):
-		return keep
 	}
 	switch to {
 	case KindBool:
@@ -119,8 +130,6 @@ func (r Conversion) step(from Kind) step {
 		return nil
 	}
 }
-
-func keep(_ *Converter, v Value) (Value, error) { return v, nil }
 
 func refuseNull(*Converter, Value) (Value, error) {
 	return Value{}, errors.New("the column is NOT NULL")
@@ -157,7 +166,7 @@ func (c Column) describe() string {
 		return c.Type
 	case c.Kind == KindDecimal && c.Precision > 0:
 		return fmt.Sprintf("decimal(%d,%d)", c.Precision, c.Scale)
-	case c.Bits > 0:
+	case c.Bits > 0 && (c.Kind == KindInt || c.Kind == KindUint):
 		return fmt.Sprintf("%s%d", c.Kind, c.Bits)
 	case c.Length > 0:
 		return fmt.Sprintf("%s(%d)", c.Kind, c.Length)
@@ -177,7 +186,10 @@ func (c *Converter) toText(v Value) (Value, error) {
 	case kind == KindBytes && !utf8.ValidString(text):
 		return Value{}, errNotUTF8
 	case kind >= KindDate && kind <= KindInstant:
-		c.out = c.appendMoment(c.out[:0], v)
+		var err error
+		if c.out, err = c.appendMoment(c.out[:0], v); err != nil {
+			return Value{}, err
+		}
 		text = Text(c.out).data
 	case kind < KindDecimal || kind == KindUUID:
 		c.out = v.AppendTo(c.out[:0])

@@ -3,6 +3,7 @@ package plugin
 import (
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -17,7 +18,7 @@ var (
 func (c *Converter) digits(v Value) string {
 	switch v.Kind() {
 	case KindBool:
-		c.text = append(c.text[:0], digit(uint(v.bits)))
+		c.text = append(c.text[:0], '0'+byte(v.bits))
 	case KindInt, KindUint:
 		c.text = v.AppendTo(c.text[:0])
 	case KindFloat32, KindFloat64:
@@ -29,9 +30,12 @@ func (c *Converter) digits(v Value) string {
 }
 
 func (c *Converter) toBool(v Value) (Value, error) {
+	if kind := v.Kind(); kind <= KindUint && v.bits <= 1 {
+		return Bool(v.bits == 1), nil
+	}
 	s := c.digits(v)
 	for i, word := range [...]string{"0", "1", "false", "true", "f", "t", "no", "yes", "n", "y"} {
-		if strings.EqualFold(s, word) {
+		if len(s) == len(word) && strings.EqualFold(s, word) {
 			return Bool(i%2 == 1), nil
 		}
 	}
@@ -51,7 +55,7 @@ func (c *Converter) toInteger(v Value) (Value, error) {
 			return Value{}, err
 		}
 	}
-	if to.Bits > 0 {
+	if to.Bits > 0 && to.Bits < 64 {
 		unused := 64 - to.Bits
 		if to.Kind == KindInt && v.Int()<<unused>>unused != v.Int() || to.Kind == KindUint && v.Uint()>>to.Bits != 0 {
 			return Value{}, errRange
@@ -63,6 +67,9 @@ func (c *Converter) toInteger(v Value) (Value, error) {
 // integer converts v, of another kind, to 64 bits.
 func (c *Converter) integer(v Value) (Value, error) {
 	kind := c.rules.To.Kind
+	if v.Kind() <= KindUint && v.bits <= math.MaxInt64 {
+		return Value{head: head(kind), bits: v.bits}, nil
+	}
 	var s string
 	if from := v.Kind(); (from == KindFloat32 || from == KindFloat64) && v.Float() == math.Trunc(v.Float()) {
 		// A large float's shortest digits end in zeros that its value does not have.
@@ -94,10 +101,13 @@ func (c *Converter) integer(v Value) (Value, error) {
 
 func (c *Converter) toFloat(v Value) (Value, error) {
 	kind := c.rules.To.Kind
-	if from := v.Kind(); from == KindFloat32 || from == KindFloat64 {
+	switch v.Kind() {
+	case KindFloat32, KindFloat64:
 		if f := v.Float(); kind == KindFloat64 || float64(float32(f)) == f {
 			return Value{head: head(kind), bits: v.bits}, nil
 		}
+	case KindInt, KindUint:
+		return c.integerToFloat(v)
 	}
 	s := c.digits(v)
 	result, exact, ok := parseFloat(kind, s)
@@ -113,9 +123,29 @@ func (c *Converter) toFloat(v Value) (Value, error) {
 	return Value{}, errNotNumber
 }
 
+// integerToFloat goes by value, not by digits: the float that prints as
+// 1152921504606847000 would come back as the integer 1152921504606846976.
+func (c *Converter) integerToFloat(v Value) (Value, error) {
+	size, sign := v.bits, 1.0
+	if v.Kind() == KindInt && v.Int() < 0 {
+		size, sign = -size, -1
+	}
+	result, room := Float64(sign*float64(size)), 53
+	if c.rules.To.Kind == KindFloat32 {
+		result, room = Float32(float32(sign)*float32(size)), 24
+	}
+	if bits.Len64(size)-bits.TrailingZeros64(size) > room {
+		return result, c.lose(errDigits)
+	}
+	return result, nil
+}
+
 func (c *Converter) toDecimal(v Value) (Value, error) {
 	to := &c.rules.To
 	s := c.digits(v)
+	if whole, scale, plain := measurePlain(s); plain && (to.Precision == 0 || scale <= to.Scale && whole <= to.Precision-to.Scale) {
+		return Decimal(s), nil
+	}
 	n, ok := scanNumber(s)
 	switch {
 	case !ok:
@@ -125,18 +155,16 @@ func (c *Converter) toDecimal(v Value) (Value, error) {
 	}
 	scale := n.scale()
 	if to.Precision > 0 && scale > to.Scale {
-		scale, n.plain = to.Scale, false
+		scale = to.Scale
 		if !n.fitsScale(scale) {
 			if err := c.lose(errDigits); err != nil {
 				return Value{}, err
 			}
 		}
 	}
-	if !n.plain {
-		c.out = n.appendPlain(c.out[:0], scale)
-		s = Text(c.out).data
-		n, _ = scanNumber(s)
-	}
+	c.out = n.appendPlain(c.out[:0], scale)
+	s = Text(c.out).data
+	n, _ = scanNumber(s)
 	if to.Precision > 0 && !n.fitsMagnitude(to.Precision-to.Scale) {
 		return Value{}, errRange
 	}

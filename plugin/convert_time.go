@@ -70,45 +70,50 @@ func (f Formats) compile() (p patterns, err error) {
 
 func (c *Converter) zone() *time.Location { return cmp.Or(c.rules.Formats.Zone, time.UTC) }
 
-// shown returns an instant in the job's zone, or at its own offset if there is none.
-func (c *Converter) shown(v Value) time.Time {
+// shown returns an instant at its offset in the job's zone, or as it is if there is none.
+func (c *Converter) shown(v Value) Value {
 	if zone := c.rules.Formats.Zone; zone != nil {
-		return time.Unix(v.Unix()).In(zone)
+		return Instant(time.Unix(v.Unix()).In(zone))
 	}
-	return v.Time()
+	return v
 }
 
-func (c *Converter) appendMoment(dst []byte, v Value) []byte {
+// wallClock returns what the clocks of the job's zone show at an instant.
+func (c *Converter) wallClock(v Value) Value { return Timestamp(time.Unix(v.Unix()).In(c.zone())) }
+
+func (c *Converter) appendMoment(dst []byte, v Value) (_ []byte, err error) {
 	pattern := c.patterns.write[v.Kind()]
+	withOffset := pattern != nil && pattern.HasOffset()
 	switch {
-	case pattern == nil && v.Kind() != KindInstant:
-		return v.AppendTo(dst)
-	case pattern == nil && c.rules.Formats.OmitOffset:
-		return Timestamp(time.Unix(v.Unix()).In(c.zone())).AppendTo(dst)
-	case pattern == nil:
-		return Instant(c.shown(v)).AppendTo(dst)
-	case v.Kind() == KindTime:
-		return pattern.Append(dst, time.Unix(0, int64(v.Duration())).UTC())
-	case v.Kind() == KindInstant && pattern.HasOffset():
-		return pattern.Append(dst, c.shown(v))
+	case v.Kind() == KindInstant && (withOffset || pattern == nil && !c.rules.Formats.OmitOffset):
+		v = c.shown(v)
 	case v.Kind() == KindInstant:
-		return pattern.Append(dst, time.Unix(v.Unix()).In(c.zone()))
-	case pattern.HasOffset():
-		return pattern.Append(dst, wallClockIn(v, c.zone()))
-	default:
-		return pattern.Append(dst, v.Time())
+		v = c.wallClock(v)
+	case withOffset:
+		v, err = c.changeMoment(v, KindInstant)
+	case v.Kind() == KindTime && pattern != nil:
+		v = UnixTimestamp(0, int64(v.Duration()))
 	}
+	switch {
+	case err != nil:
+		return dst, err
+	case pattern == nil:
+		return v.AppendTo(dst), nil
+	}
+	seconds, nanos := v.Unix()
+	offset := v.head.offset()
+	return pattern.AppendReading(dst, time.Unix(seconds+offset, nanos).UTC(), int(offset)), nil
 }
 
 // readMoment returns the date, time, timestamp or instant that text spells.
 func (c *Converter) readMoment(text string) (Value, error) {
 	for _, pattern := range c.patterns.read {
-		t, ok := pattern.Parse(text)
+		t, offset, ok := pattern.ParseReading(text)
 		switch {
 		case !ok:
 			continue
 		case pattern.HasOffset():
-			return Instant(t), nil
+			return UnixInstant(t.Unix()-int64(offset), int64(t.Nanosecond())).withOffset(int64(offset)), nil
 		case !pattern.HasClock():
 			return Date(t), nil
 		case !pattern.HasDate():
@@ -144,14 +149,14 @@ func (c *Converter) toMoment(v Value) (_ Value, err error) {
 // changeMoment converts between the four kinds of moment, by way of the wall clock.
 func (c *Converter) changeMoment(v Value, to Kind) (Value, error) {
 	switch from := v.Kind(); {
-	case from == KindInstant && to == KindInstant && c.rules.Formats.Zone != nil:
-		return Instant(c.shown(v)), nil
+	case from == KindInstant && to == KindInstant:
+		return c.shown(v), nil
 	case from == to:
 		return v, nil
 	case from == KindDate && to == KindTime, from == KindTime && to == KindDate:
 		return Value{}, fmt.Errorf("it is a %s", from)
 	case from == KindInstant:
-		v = Timestamp(time.Unix(v.Unix()).In(c.zone()))
+		v = c.wallClock(v)
 	case from == KindTime:
 		v = UnixTimestamp(0, int64(v.Duration()))
 	}
@@ -192,7 +197,8 @@ func (c *Converter) resolve(v Value, step time.Duration) (Value, error) {
 	if v.Kind() == KindTime {
 		nanos = int64(v.Duration())
 	}
-	if step <= 1 || nanos%int64(step) == 0 {
+	// The usual step is a constant here, which spares a division.
+	if nanos == 0 || step <= 1 || step == time.Microsecond && nanos%1e3 == 0 || nanos%int64(step) == 0 {
 		return v, nil
 	}
 	if err := c.lose(errFraction); err != nil {

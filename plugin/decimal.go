@@ -14,17 +14,14 @@ type number struct {
 	whole, fraction string // whole has no leading zeros
 	exponent        int
 	special         string // "NaN", "Infinity" or "-Infinity"
-	plain           bool   // the text is already in the form that Decimal wants
 }
 
 func scanNumber(s string) (n number, ok bool) {
 	unsigned, negative := cutSign(s)
 	whole, rest := cutDigits(unsigned)
 	n.negative = negative
-	n.plain = whole != "" && s[0] != '+' && (whole[0] != '0' || len(whole) == 1)
 	if rest != "" && rest[0] == '.' {
 		n.fraction, rest = cutDigits(rest[1:])
-		n.plain = n.plain && n.fraction != ""
 	}
 	if whole == "" && n.fraction == "" {
 		return scanSpecial(s)
@@ -40,7 +37,7 @@ func scanNumber(s string) (n number, ok bool) {
 	if !ok || rest[0]|0x20 != 'e' || exponent.Int() > maxExponent || exponent.Int() < -maxExponent {
 		return number{}, false
 	}
-	n.exponent, n.plain = int(exponent.Int()), false
+	n.exponent = int(exponent.Int())
 	return n, true
 }
 
@@ -160,13 +157,35 @@ func (n *number) appendPlain(dst []byte, scale int) []byte {
 	return append(dst[:start], dst[first:]...)
 }
 
+// measurePlain counts the digits before and after the point of a finite number in the form
+// that Decimal wants. The lone zero of "0.5" does not count.
+func measurePlain(s string) (whole, scale int, ok bool) {
+	if s != "" && s[0] == '-' {
+		s = s[1:]
+	}
+	digits, rest := cutDigits(s)
+	switch {
+	case digits == "0":
+	case digits == "" || digits[0] == '0':
+		return 0, 0, false
+	default:
+		whole = len(digits)
+	}
+	if rest == "" {
+		return whole, 0, true
+	}
+	fraction, end := cutDigits(rest[1:])
+	return whole, len(fraction), rest[0] == '.' && fraction != "" && end == ""
+}
+
 func parseDecimal(s string) (Value, bool) {
+	if _, _, plain := measurePlain(s); plain {
+		return Decimal(s), true
+	}
 	n, ok := scanNumber(s)
 	switch {
 	case !ok:
 		return Value{}, false
-	case n.plain:
-		return Decimal(s), true
 	case n.special != "":
 		return Decimal(n.special), true
 	default:

@@ -35,7 +35,7 @@ func (v Value) AppendTo(dst []byte) []byte {
 	case KindDate:
 		return appendDate(dst, int64(v.bits))
 	case KindTime:
-		return appendClock(dst, int64(v.bits/1e9), int64(v.bits%1e9))
+		return appendTime(dst, v.Duration())
 	case KindTimestamp:
 		return appendDateAndClock(dst, int64(v.bits), v.head.nanos(), ' ')
 	case KindInstant:
@@ -136,23 +136,38 @@ func appendDate(dst []byte, seconds int64) []byte {
 		dst, year = append(dst, '-'), -year
 	}
 	if year > 9999 {
-		dst = strconv.AppendInt(dst, int64(year/10000), 10)
+		dst, year = strconv.AppendInt(dst, int64(year/10000), 10), year%10000
 	}
-	y, m, d := uint(year%10000), uint(month), uint(day)
-	return append(dst, digit(y/1000), digit(y/100), digit(y/10), digit(y),
-		'-', digit(m/10), digit(m), '-', digit(d/10), digit(d))
+	c, y, m, d := pair(uint32(year)/100), pair(uint32(year)%100), pair(uint32(month)), pair(uint32(day))
+	return append(dst, c[0], c[1], y[0], y[1], '-', m[0], m[1], '-', d[0], d[1])
 }
 
-func appendClock(dst []byte, seconds, nanos int64) []byte {
-	h, m, s := uint(seconds/3600), uint(seconds/60%60), uint(seconds%60)
-	dst = append(dst, digit(h/10), digit(h), ':', digit(m/10), digit(m), ':', digit(s/10), digit(s))
+// appendTime also shows, as it is, a duration that is wrongly held as a time of day.
+func appendTime(dst []byte, d time.Duration) []byte {
+	size := uint64(d)
+	if d < 0 {
+		dst, size = append(dst, '-'), -size
+	}
+	const hundredHours = uint64(100 * time.Hour)
+	if size >= hundredHours {
+		dst, size = strconv.AppendUint(dst, size/hundredHours, 10), size%hundredHours
+	}
+	return appendClock(dst, uint32(size/1e9), uint32(size%1e9))
+}
+
+func appendClock(dst []byte, seconds, nanos uint32) []byte {
+	h, m, s := pair(seconds/3600), pair(seconds/60%60), pair(seconds%60)
+	dst = append(dst, h[0], h[1], ':', m[0], m[1], ':', s[0], s[1])
 	if nanos == 0 {
 		return dst
 	}
-	// The leading 1 keeps the fraction's zeros, and makes room for the point.
-	point := len(dst)
-	dst = strconv.AppendInt(dst, 1e9+nanos, 10)
-	dst[point] = '.'
+	micros := nanos / 1e3
+	a, b, c := pair(micros/1e4), pair(micros/100%100), pair(micros%100)
+	dst = append(dst, '.', a[0], a[1], b[0], b[1], c[0], c[1])
+	if rest := nanos % 1e3; rest != 0 {
+		d := pair(rest / 10)
+		dst = append(dst, d[0], d[1], '0'+byte(rest%10))
+	}
 	for dst[len(dst)-1] == '0' {
 		dst = dst[:len(dst)-1]
 	}
@@ -161,7 +176,7 @@ func appendClock(dst []byte, seconds, nanos int64) []byte {
 
 func appendDateAndClock(dst []byte, seconds, nanos int64, separator byte) []byte {
 	midnight := floorDiv(seconds, secondsPerDay) * secondsPerDay
-	return appendClock(append(appendDate(dst, midnight), separator), seconds-midnight, nanos)
+	return appendClock(append(appendDate(dst, midnight), separator), uint32(seconds-midnight), uint32(nanos))
 }
 
 func appendOffset(dst []byte, seconds int64) []byte {
@@ -172,11 +187,17 @@ func appendOffset(dst []byte, seconds int64) []byte {
 	if seconds < 0 {
 		sign, seconds = '-', -seconds
 	}
-	h, m := uint(seconds/3600), uint(seconds/60%60)
-	return append(dst, sign, digit(h/10), digit(h), ':', digit(m/10), digit(m))
+	h, m := pair(uint32(seconds/3600%100)), pair(uint32(seconds/60%60))
+	return append(dst, sign, h[0], h[1], ':', m[0], m[1])
 }
 
-func digit(n uint) byte { return '0' + byte(n%10) }
+// pair returns the two digits of a number below 100.
+func pair(n uint32) string {
+	const pairs = "00010203040506070809101112131415161718192021222324252627282930313233343536373839" +
+		"40414243444546474849505152535455565758596061626364656667686970717273747576777879" +
+		"8081828384858687888990919293949596979899"
+	return pairs[2*n:][:2]
+}
 
 // excerpt quotes the start of v for an error message.
 func (v Value) excerpt() string {

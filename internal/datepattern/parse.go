@@ -8,16 +8,24 @@ import (
 // Parse reads the whole of text. Fields that the pattern lacks are those of
 // 1970-01-01 00:00:00 UTC.
 func (p *Pattern) Parse(text string) (time.Time, bool) {
+	t, offset, ok := p.ParseReading(text)
+	if offset != 0 {
+		t = t.Add(-time.Duration(offset) * time.Second).In(time.FixedZone("", offset))
+	}
+	return t, ok
+}
+
+// ParseReading is like Parse, but returns the date and clock as if they were those of UTC,
+// and beside them the offset in seconds. It allocates no [time.Location].
+func (p *Pattern) ParseReading(text string) (t time.Time, offset int, ok bool) {
 	r := reading{rest: text, year: 1970, month: 1, day: 1, yearDay: -1, weekday: -1, half: -1}
-	for i, part := range p.parts {
-		// Between two numbers only the width can tell where the first one ends.
-		abuts := i+1 < len(p.parts) && p.parts[i+1].numeric() || i > 0 && p.parts[i-1].numeric()
-		r.read(p, part, abuts)
-		if r.failed {
-			return time.Time{}, false
+	for i := range p.parts {
+		if r.read(p, &p.parts[i]); r.failed {
+			return time.Time{}, 0, false
 		}
 	}
-	return r.time()
+	t, ok = r.time()
+	return t, r.offset, ok
 }
 
 type reading struct {
@@ -31,10 +39,10 @@ type reading struct {
 	offset                             int
 }
 
-func (r *reading) read(p *Pattern, part part, abuts bool) {
+func (r *reading) read(p *Pattern, part *part) {
 	number := func(most, lowest, highest int) int {
 		fewest := 1
-		if abuts {
+		if part.abuts {
 			fewest, most = part.width, part.width
 		}
 		n := r.number(fewest, min(max(most, part.width), 9))
@@ -43,7 +51,11 @@ func (r *reading) read(p *Pattern, part part, abuts bool) {
 	}
 	switch part.letter {
 	case 0:
-		r.require(r.skip(part.literal))
+		if r.rest == "" || r.rest[0] != part.literal {
+			r.failed = true
+			return
+		}
+		r.rest = r.rest[1:]
 	case 'y':
 		before := len(r.rest)
 		r.year = number(4, 0, 9999)
@@ -54,7 +66,7 @@ func (r *reading) read(p *Pattern, part part, abuts bool) {
 			r.require(digits >= 4) // "1/2/24" under yyyy is not the year 24
 		}
 	case 'M':
-		if part.numeric() {
+		if part.width < 3 {
 			r.month = number(2, 1, 12)
 		} else {
 			r.month = 1 + r.name(12, func(i int) string { return time.Month(i + 1).String() })
@@ -74,13 +86,12 @@ func (r *reading) read(p *Pattern, part part, abuts bool) {
 	case 'K':
 		r.hour, r.twelveHours = number(2, 0, 11), true
 	case 'h':
-		// Job files often write hh for HH. Without AM or PM the hour stands as it is.
-		r.hour, r.twelveHours = number(2, 0, 23), true
+		r.hour, r.twelveHours = number(2, 0, 12), true
 	case 'm':
 		r.minute = number(2, 0, 59)
 	case 's':
 		r.second = number(2, 0, 59)
-		if !p.hasFraction && len(r.rest) > 1 && r.rest[0] == '.' && isDigit(r.rest[1]) && part == p.lastNumber() {
+		if part.takesFraction && len(r.rest) > 1 && r.rest[0] == '.' && isDigit(r.rest[1]) {
 			r.rest = r.rest[1:]
 			r.fraction()
 		}
@@ -91,27 +102,13 @@ func (r *reading) read(p *Pattern, part part, abuts bool) {
 	}
 }
 
-func (p *Pattern) lastNumber() (last part) {
-	for _, part := range p.parts {
-		if part.numeric() {
-			last = part
-		}
-	}
-	return last
-}
-
 func (r *reading) time() (time.Time, bool) {
-	if r.twelveHours && r.half >= 0 {
-		r.require(r.hour <= 12)
+	if r.twelveHours {
 		r.hour = r.hour%12 + 12*r.half
 	}
 	r.require(r.half < 0 || r.hour/12 == r.half)
-	zone := time.UTC
-	if r.offset != 0 {
-		zone = time.FixedZone("", r.offset)
-	}
-	t := time.Date(r.year, time.Month(r.month), r.day, r.hour, r.minute, r.second, r.nanos, zone)
-	r.require(t.Day() == r.day)
+	t := time.Date(r.year, time.Month(r.month), r.day, r.hour, r.minute, r.second, r.nanos, time.UTC)
+	r.require(r.day <= 28 || t.Day() == r.day)
 	if r.yearDay >= 0 {
 		byMonth := t
 		t = t.AddDate(0, 0, r.yearDay-t.YearDay())
@@ -164,7 +161,10 @@ func (r *reading) name(count int, name func(int) string) int {
 }
 
 func (r *reading) zone() {
-	named := r.skip("Z") || r.skip("GMT") || r.skip("UTC")
+	if r.skip("Z") {
+		return
+	}
+	named := r.skip("GMT") || r.skip("UTC")
 	west := r.skip("-")
 	if !west && !r.skip("+") {
 		r.require(named)

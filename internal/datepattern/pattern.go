@@ -1,13 +1,13 @@
 // Package datepattern reads and writes times in the patterns of Java's SimpleDateFormat.
 //
 // It differs from Java where Java changes values: the whole text must match, an
-// impossible date does not roll over, and S is a fraction of a second of any length.
+// impossible date does not roll over, S is a fraction of a second of any length, h and K
+// count to 23 in a pattern without AM and PM, and a slip such as yyyy-mm-dd is refused.
 // Names are English.
 package datepattern
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -19,14 +19,19 @@ type Pattern struct {
 	// firstYear starts the century that a two-digit year falls into, as in Java.
 	firstYear int
 
-	hasDate, hasClock, hasOffset, hasFraction bool
+	hasDate, hasClock, hasOffset bool
 }
 
-// A part is a run of one pattern letter, or else literal text.
+// A part is a run of one pattern letter, or else one byte of literal text.
 type part struct {
 	letter  byte
 	width   int
-	literal string
+	literal byte
+
+	// abuts is set between two numbers, where only the width can tell where one ends.
+	abuts bool
+	// takesFraction is set for seconds that no other number follows.
+	takesFraction bool
 }
 
 func (p part) numeric() bool {
@@ -42,11 +47,11 @@ func Compile(text string) (*Pattern, error) {
 		switch {
 		case strings.HasPrefix(rest, "''"):
 			width = 2
-			p.parts = append(p.parts, part{literal: "'"})
+			p.parts = append(p.parts, part{literal: '\''})
 		case c == '\'':
 			quoted = !quoted
 		case quoted || c|0x20 < 'a' || c|0x20 > 'z':
-			p.parts = append(p.parts, part{literal: rest[:1]})
+			p.parts = append(p.parts, part{literal: c})
 		default:
 			width = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
 			if err := p.addField(c, width); err != nil {
@@ -61,7 +66,59 @@ func Compile(text string) (*Pattern, error) {
 	case !p.hasDate && !p.hasClock:
 		return nil, fmt.Errorf("date pattern %q has no field; write it as in yyyy-MM-dd HH:mm:ss", text)
 	}
+	if slip := p.slip(); slip != "" {
+		return nil, fmt.Errorf("date pattern %q: %s", text, slip)
+	}
+	p.relateParts()
 	return p, nil
+}
+
+func (p *Pattern) count(letters string) (n int) {
+	for _, part := range p.parts {
+		if part.letter != 0 && strings.IndexByte(letters, part.letter) >= 0 {
+			n++
+		}
+	}
+	return n
+}
+
+// slip describes a letter in the wrong case, with which Java gives wrong dates silently.
+func (p *Pattern) slip() string {
+	has := func(letters string) bool { return p.count(letters) > 0 }
+	switch {
+	case has("m") && !has("M") && has("yd") && (!has("HkKh") || has("y") && has("d")):
+		return "m is the minute; the month is M"
+	case has("M") && has("HkKh") && !has("m") && (has("s") || p.count("M") > 1 && p.count("yd") < 3 || !has("yd")):
+		return "M is the month; the minute is m"
+	case has("D") && has("M") && !has("d"):
+		return "D is the day of the year; the day of the month is d"
+	case has("S") && has("m") && !has("s"):
+		return "S is the fraction of a second; the second is s"
+	default:
+		return ""
+	}
+}
+
+func (p *Pattern) relateParts() {
+	halves, fraction := p.count("a") > 0, p.count("S") > 0
+	var lastNumber *part
+	for i := range p.parts {
+		part := &p.parts[i]
+		if !part.numeric() {
+			continue
+		}
+		part.abuts = i+1 < len(p.parts) && p.parts[i+1].numeric() || i > 0 && p.parts[i-1].numeric()
+		if !halves && (part.letter == 'h' || part.letter == 'K') {
+			part.letter = 'H' // job files often write hh for HH, which would lose the afternoon
+		}
+		if part.letter == 'y' && part.width != 2 && (part.abuts || part.width == 3) {
+			part.width = max(part.width, 4)
+		}
+		lastNumber = part
+	}
+	if lastNumber != nil && lastNumber.letter == 's' {
+		lastNumber.takesFraction = !fraction
+	}
 }
 
 func (p *Pattern) addField(letter byte, width int) error {
@@ -70,7 +127,6 @@ func (p *Pattern) addField(letter byte, width int) error {
 		p.hasDate = true
 	case 'H', 'k', 'K', 'h', 'm', 's', 'S', 'a':
 		p.hasClock = true
-		p.hasFraction = p.hasFraction || letter == 'S'
 	case 'X', 'Z', 'z':
 		p.hasOffset = true
 	case 'Y':
@@ -92,91 +148,3 @@ func (p *Pattern) HasClock() bool { return p.hasClock }
 
 // HasOffset reports whether the pattern has a zone offset.
 func (p *Pattern) HasOffset() bool { return p.hasOffset }
-
-// Append appends t, as its own zone shows it.
-func (p *Pattern) Append(dst []byte, t time.Time) []byte {
-	for _, part := range p.parts {
-		switch {
-		case part.letter == 0:
-			dst = append(dst, part.literal...)
-		case part.letter == 'S':
-			start := len(dst)
-			dst = appendPadded(dst, t.Nanosecond(), 9)
-			for len(dst) < start+part.width {
-				dst = append(dst, '0')
-			}
-			dst = dst[:start+part.width]
-		case part.numeric():
-			dst = appendPadded(dst, part.number(t), part.width)
-		default:
-			dst = t.AppendFormat(dst, part.layout())
-		}
-	}
-	return dst
-}
-
-func (p part) number(t time.Time) int {
-	switch p.letter {
-	case 'y':
-		if p.width == 2 {
-			return t.Year() % 100
-		}
-		return t.Year()
-	case 'M':
-		return int(t.Month())
-	case 'd':
-		return t.Day()
-	case 'D':
-		return t.YearDay()
-	case 'H':
-		return t.Hour()
-	case 'k':
-		return (t.Hour()+23)%24 + 1
-	case 'K':
-		return t.Hour() % 12
-	case 'h':
-		return (t.Hour()+11)%12 + 1
-	case 'm':
-		return t.Minute()
-	default:
-		return t.Second()
-	}
-}
-
-// layout returns Go's layout for a field that is not a number.
-func (p part) layout() string {
-	switch {
-	case p.letter == 'M' && p.width == 3:
-		return "Jan"
-	case p.letter == 'M':
-		return "January"
-	case p.letter == 'E' && p.width <= 3:
-		return "Mon"
-	case p.letter == 'E':
-		return "Monday"
-	case p.letter == 'a':
-		return "PM"
-	case p.letter == 'z':
-		return "GMT-07:00" // abbreviations such as CST name several zones
-	case p.letter == 'Z':
-		return "-0700"
-	case p.width == 1:
-		return "Z07"
-	case p.width == 2:
-		return "Z0700"
-	default:
-		return "Z07:00"
-	}
-}
-
-func appendPadded(dst []byte, n, width int) []byte {
-	if n < 0 {
-		dst, n = append(dst, '-'), -n
-	}
-	var buf [20]byte
-	digits := strconv.AppendInt(buf[:0], int64(n), 10)
-	for range width - len(digits) {
-		dst = append(dst, '0')
-	}
-	return append(dst, digits...)
-}
