@@ -61,6 +61,18 @@ func (l *Limiter) Resume() { l.change(func(s *setting) { s.paused = false }) }
 // Paused reports whether the limiter is paused.
 func (l *Limiter) Paused() bool { return l.setting.Load().paused }
 
+// WaitResumed blocks while the limiter is paused. It fails only when ctx ends.
+func (l *Limiter) WaitResumed(ctx context.Context) error {
+	for s := l.setting.Load(); s.paused; s = l.setting.Load() {
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
 func (l *Limiter) change(edit func(*setting)) {
 	l.changes.Lock()
 	defer l.changes.Unlock()

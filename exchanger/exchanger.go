@@ -54,8 +54,10 @@ type Attempt[T any] struct {
 type Outcome struct {
 	// Receipts holds one receipt per commit.
 	Receipts [][]byte
+	// LostCommit is the error of a commit that may have taken effect all the same.
+	LostCommit error
 	// Repeatable says that another attempt is possible and would double no record,
-	// unless the error wraps [ErrOutcomeUnknown].
+	// unless that commit did take effect.
 	Repeatable bool
 }
 
@@ -110,7 +112,7 @@ func (e *Exchanger[T]) Run(ctx context.Context, a Attempt[T]) (Outcome, error) {
 	if err != nil {
 		fail(err)
 		reader.Wait()
-		if !errors.Is(err, ErrOutcomeUnknown) {
+		if w.lost == nil {
 			err = context.Cause(ctx)
 		}
 		err = w.rollback(ctx, err)
@@ -118,5 +120,5 @@ func (e *Exchanger[T]) Run(ctx context.Context, a Attempt[T]) (Outcome, error) {
 	reader.Wait()
 
 	undone := !w.wrote || a.Sink.Rollback || a.Sink.Idempotent
-	return Outcome{Receipts: w.receipts, Repeatable: !started || a.Source.Repeatable && undone}, err
+	return Outcome{Receipts: w.receipts, LostCommit: w.lost, Repeatable: !started || a.Source.Repeatable && undone}, err
 }

@@ -23,6 +23,7 @@ type receiver[T any] struct {
 	inTx     int          // records offered to tx
 	wrote    bool
 	receipts [][]byte
+	lost     error // of a commit whose outcome is unknown
 }
 
 // call runs one of the sink's funcs under the stall watch.
@@ -142,7 +143,8 @@ func (r *receiver[T]) commit(ctx context.Context) error {
 	case bad && r.Task.Stream:
 		return fmt.Errorf("%w: %w", ErrUnlocated, err)
 	case !r.Sink.Idempotent && (errors.Is(err, plugin.ErrTransient) || live.Err() != nil):
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, plugin.Transient(err))
+		r.lost = err
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	default:
 		return fmt.Errorf("commit: %w", err)
 	}

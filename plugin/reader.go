@@ -37,6 +37,10 @@ type Source[T any] struct {
 	// starts. It becomes [Env.Cursor] once this run has succeeded.
 	Cursor func() []byte
 
+	// Release is called when all tasks have committed, before the sink's Post. It lets go
+	// of a snapshot or lock that the sink's last statements would wait for.
+	Release func(ctx context.Context) error
+
 	Lifecycle
 }
 

@@ -62,6 +62,10 @@ type Task struct {
 	// statement, and so report a [BadRecord] from a later Write or from Commit. The engine
 	// then rolls back and repeats the task without Stream, to find the record.
 	Stream bool `json:"-"`
+
+	// Idempotent tells the reader that the sink promises so: a record that an earlier
+	// run may have delivered can be sent again.
+	Idempotent bool `json:"-"`
 }
 
 // Lifecycle holds the steps that a [Source] or a [Sink] takes once per run, in the order

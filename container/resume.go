@@ -1,0 +1,219 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/guard"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// State makes a job resumable. Running it again after any failure, a crash included,
+// does only the unfinished tasks; after success the next run starts afresh.
+type State struct {
+	// Store holds the state, such as state.Dir("/var/lib/sync"). Nil means none.
+	Store state.Store
+
+	// Key tells this job's state from others' in the store: include the tenant, if one
+	// definition serves several. Empty means the job's Name.
+	Key string
+
+	// Fingerprint is any text that changes when the job's meaning does, such as a
+	// version of its transformers. Changed schemas and files are noticed without it.
+	Fingerprint string
+
+	// MaxAge is how long after its start a run may be resumed, so that tomorrow's run does
+	// not pass off today's rows as its own. Zero means 12 hours; negative, for ever.
+	MaxAge time.Duration
+
+	Policy Policy
+}
+
+// A Policy says what a job does with an unfinished run that it finds in its state.
+// Starting over discards that run's staging, prepares again and keeps the cursor;
+// rows that the run committed to the target itself stay there.
+type Policy int
+
+// The policies.
+const (
+	// Resume resumes the run, and fails with [ErrCannotResume] if it is too old or the
+	// job, its source or its target has changed.
+	Resume Policy = iota
+	// ResumeAnyway overlooks the run's age and the job's fingerprint.
+	ResumeAnyway
+	// ResumeOrStartOver starts over where Resume would fail.
+	ResumeOrStartOver
+	// StartOver never resumes.
+	StartOver
+)
+
+// ErrCannotResume is wrapped by the error of a job whose [Policy] does not let it go on
+// with the unfinished run in its state.
+var ErrCannotResume = errors.New("cannot resume")
+
+var errAbandoned = errors.New("the run was abandoned")
+
+// resumable reports whether this session stores the run's progress.
+func (s *session[T]) resumable() bool { return s.job.State.Store != nil && !s.stepwise && !s.dry }
+
+func (s *session[T]) lockState(ctx context.Context) (err error) {
+	if store := s.job.State.Store; store != nil {
+		if s.journal.values, err = store.Lock(ctx, s.job.State.Key); err != nil {
+			return fmt.Errorf("state: %w", err)
+		}
+	}
+	return nil
+}
+
+// openOrResume is the init phase of a run that has no plan yet.
+func (s *session[T]) openOrResume(ctx context.Context) error {
+	if err := s.lockState(ctx); err != nil {
+		return err
+	}
+	stored, err := s.journal.load(ctx)
+	if err != nil {
+		return err
+	}
+	switch {
+	case stored.Plan != nil && s.stepwise:
+		return fmt.Errorf("%w run %s in steps; finish it with a whole run first", ErrCannotResume, stored.Plan.RunID)
+	case stored.Plan != nil && !s.dry:
+		if resumed, err := s.resume(ctx, stored); resumed || err != nil {
+			return err
+		}
+	}
+	s.newPlan(stored.Cursor)
+	return s.open(ctx)
+}
+
+// resume takes up a stored run, or else clears it away, or fails.
+func (s *session[T]) resume(ctx context.Context, stored storedRun) (resumed bool, err error) {
+	policy, plan := s.job.State.Policy, stored.Plan
+	obstacle := s.obstacle(plan)
+	cause := errAbandoned
+	switch {
+	case stored.Stage == stageSucceeded:
+		// Only the tidying was cut short, but whoever ran the job never saw it succeed.
+		cause, resumed = nil, obstacle == nil && policy != StartOver
+	case stored.Stage == stageNew || policy == StartOver:
+		// With Prepare unfinished, no record has been written and there is nothing to keep.
+	default:
+		if obstacle == nil {
+			s.plan, s.stage = plan, stored.Stage
+			s.job.Logger.InfoContext(ctx, "resuming", "run", plan.RunID, "started", plan.Started)
+			if obstacle = s.open(ctx); !errors.Is(obstacle, plugin.ErrChanged) {
+				return true, obstacle
+			}
+			obstacle = errors.Join(obstacle, s.plugins.close(ctx))
+		}
+		if policy != ResumeOrStartOver {
+			return false, fmt.Errorf("%w run %s: %w", ErrCannotResume, plan.RunID, obstacle)
+		}
+		s.job.Logger.WarnContext(ctx, "starting over", "run", plan.RunID, "reason", obstacle)
+	}
+
+	if resumed {
+		s.plan, s.stage = plan, stageSucceeded
+		s.tracker.update(func() { s.tracker.head.RunID = plan.RunID })
+		if err := s.trackAll(ctx); err != nil {
+			return true, err
+		}
+	}
+	// Leftovers that cannot be reached any more must not block every later run.
+	if err := s.abandon(ctx, plan, cause); err != nil {
+		if ctx.Err() != nil {
+			return resumed, err
+		}
+		s.job.Logger.WarnContext(ctx, "an earlier run may have left staging behind", "run", plan.RunID, "error", err)
+	}
+	if s.over = resumed; resumed {
+		return true, nil // the state goes last, when the job closes
+	}
+	return false, s.journal.forgetRun(ctx)
+}
+
+// obstacle says why the run of plan is not this job's to finish, if it is not.
+func (s *session[T]) obstacle(plan *Plan) error {
+	switch st, age := s.job.State, time.Since(plan.Started); {
+	case st.Policy == ResumeAnyway:
+		return nil
+	case plan.Fingerprint != st.Fingerprint:
+		return fmt.Errorf("the job has %w", plugin.ErrChanged)
+	case st.MaxAge > 0 && age > st.MaxAge:
+		return fmt.Errorf("it is stale: it began %v ago, and the limit is %v", age.Round(time.Second), st.MaxAge)
+	}
+	return nil
+}
+
+// abandon has the plugins clean up after another session's run. The writer does so even
+// if the reader cannot join it any more.
+func (s *session[T]) abandon(ctx context.Context, plan *Plan, cause error) error {
+	other := &session[T]{job: s.job, plan: plan, stepwise: true}
+	_, sourceErr := other.openSource(ctx, other.env(true, plan.SourceMemo))
+	if errors.Is(sourceErr, plugin.ErrChanged) || plan.SourceMemo == nil {
+		sourceErr = nil
+	}
+	sinkErr := guard.Call(func() error {
+		_, err := other.openSink(ctx, other.env(true, plan.SinkMemo), plan.Tables)
+		return err
+	})
+	return errors.Join(sourceErr, sinkErr, other.cleanup(ctx, cause), other.plugins.close(ctx))
+}
+
+// store notes how far the run has come.
+func (s *session[T]) store(ctx context.Context, reached stage) error {
+	if s.resumable() {
+		if err := s.journal.save(ctx, storedRun{Cursor: s.plan.Cursor, Stage: reached, Plan: s.plan}); err != nil {
+			return err
+		}
+	}
+	s.stage = reached
+	return nil
+}
+
+// storeSuccess moves the cursor and ends the run in one write, so that neither can happen
+// without the other.
+func (s *session[T]) storeSuccess(ctx context.Context) error {
+	stored := storedRun{Cursor: s.plan.NextCursor}
+	if stored.Cursor == nil {
+		stored.Cursor = s.plan.Cursor
+	}
+	if s.resumable() {
+		stored.Stage, stored.Plan = stageSucceeded, s.plan
+	}
+	return s.journal.save(ctx, stored)
+}
+
+// trackAll follows the plan's tasks, from where the state says that they stand.
+func (s *session[T]) trackAll(ctx context.Context) error {
+	var done []TaskResult
+	if s.resumable() && !s.fresh {
+		var err error
+		if done, err = s.journal.results(ctx, s.plan); err != nil {
+			return err
+		}
+	}
+	s.tracker.track(s.plan, s.plan.Tasks, done, s.sink.Staged)
+	for _, result := range done {
+		if err := s.adopt(ctx, result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt counts a task that another process committed, and repeats its rejects.
+func (s *session[T]) adopt(ctx context.Context, result TaskResult) error {
+	s.tracker.update(func() { s.tracker.head.TasksResumed++ })
+	s.rejected.Add(result.Rejected)
+	if result.Rejected == 0 || !s.resumable() {
+		return nil
+	}
+	return s.publishRejects(ctx, func(visit func(exchanger.Reject) error) error {
+		return s.journal.rejects(ctx, s.plan.RunID, result.Task, visit)
+	})
+}

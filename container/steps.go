@@ -1,0 +1,159 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-etl/sluice/channel"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// Plan is the first step of a run that the host drives: it goes from preHandle to the
+// dealing of groups, so it does prepare the target. Follow it with [Job.RunGroup] for each
+// group, stage by stage, and then [Job.Finish] or [Job.Abort].
+//
+// Each step opens and closes the plugins, calls the Start and Done hooks, and may run in
+// any process that has the same Job. The job's State keeps only its cursor: it is for the
+// host to keep the plan and the results.
+func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
+	s := newSession(j)
+	s.stepwise = true
+	return s.planOnly(ctx)
+}
+
+func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
+	_, err := s.do(ctx, func(ctx context.Context) error {
+		err := s.makePlan(ctx, func(context.Context) error { return nil })
+		s.over = s.over && err != nil
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.plan, nil
+}
+
+// RunGroup runs one group of plan, and returns the results of its tasks that committed,
+// even if others failed. If plan.ExactlyOnce is set it may be called again after any
+// failure, and skips what the target says is done.
+//
+// The group keeps to its channels' part of the job's Limits. It fails when its own
+// rejects pass the ErrorLimit; Finish judges their sum. A host may divide a group further:
+// of plan.Tasks only those that group lists are needed.
+func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]TaskResult, error) {
+	j.Limits = plan.limitsOf(group, j.Limits)
+	s := joinSession(j, plan)
+	_, err := s.do(ctx, func(ctx context.Context) error {
+		tasks, err := plan.tasksOf(group)
+		if err != nil {
+			return err
+		}
+		if err := s.join(ctx); err != nil {
+			return err
+		}
+		s.tracker.track(plan, tasks, nil, s.sink.Staged)
+		return s.phase(ctx, PhaseSchedule, func(ctx context.Context) error {
+			return s.runStages(ctx, [][]TaskGroup{{group}})
+		})
+	})
+	return s.tracker.results(), err
+}
+
+// Finish publishes a run whose groups have all succeeded, given their results in any
+// order, and cleans up. After a failure it may be called again, or else Abort.
+func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
+	s := joinSession(j, plan)
+	return s.do(ctx, func(ctx context.Context) error {
+		if err := plan.checkResults(results); err != nil {
+			return err
+		}
+		if err := s.lockState(ctx); err != nil {
+			return err
+		}
+		if err := s.join(ctx); err != nil {
+			return err
+		}
+		s.tracker.update(func() { s.tracker.head.Started = plan.Started })
+		s.tracker.track(plan, plan.Tasks, results, s.sink.Staged)
+		return s.finish(ctx)
+	})
+}
+
+// Abort ends a planned run that will not be finished: the plugins discard what they have
+// staged. What was committed to the target itself stays.
+func (j Job[T]) Abort(ctx context.Context, plan *Plan) error {
+	s := joinSession(j, plan)
+	if err := errors.Join(s.job.validate(), checkVersion("the plan", plan.Version)); err != nil {
+		return err
+	}
+	return s.abandon(ctx, plan, errAbandoned)
+}
+
+func joinSession[T any](j Job[T], plan *Plan) *session[T] {
+	s := newSession(j)
+	s.stepwise, s.plan, s.stage = true, plan, stagePlanned
+	return s
+}
+
+// join opens the plugins for a plan that another step has made.
+func (s *session[T]) join(ctx context.Context) error {
+	if err := checkVersion("the plan", s.plan.Version); err != nil {
+		return err
+	}
+	if s.plan.Fingerprint != s.job.State.Fingerprint {
+		return fmt.Errorf("the job has %w; give every step the same job", plugin.ErrChanged)
+	}
+	return s.phase(ctx, PhaseInit, s.open)
+}
+
+// limitsOf returns group's part of the limits of the job.
+func (p *Plan) limitsOf(group TaskGroup, limits channel.Limits) channel.Limits {
+	all := 0
+	for _, other := range p.Groups {
+		if other.Stage == group.Stage {
+			all += other.Channels
+		}
+	}
+	for _, limit := range []*int{&limits.RecordsPerSecond, &limits.BytesPerSecond} {
+		if *limit > 0 && all > group.Channels {
+			*limit = max(1, int(float64(*limit)*float64(group.Channels)/float64(all)))
+		}
+	}
+	return limits
+}
+
+// tasksOf returns the tasks that group lists, in source order.
+func (p *Plan) tasksOf(group TaskGroup) ([]plugin.Task, error) {
+	if group.Channels < 1 {
+		return nil, fmt.Errorf("group %d has no channel", group.ID)
+	}
+	tasks := make([]plugin.Task, len(group.Tasks))
+	for n, id := range slices.Sorted(slices.Values(group.Tasks)) {
+		i, found := slices.BinarySearchFunc(p.Tasks, id, func(task plugin.Task, id int) int { return task.ID - id })
+		if !found || n > 0 && tasks[n-1].ID == id {
+			return nil, fmt.Errorf("group %d lists task %d twice, or the plan lacks it", group.ID, id)
+		}
+		if err := p.checkSplit(p.Tasks[i].Split); err != nil {
+			return nil, err
+		}
+		tasks[n] = p.Tasks[i]
+	}
+	return tasks, nil
+}
+
+// checkResults makes sure that nothing is published with a task missing.
+func (p *Plan) checkResults(results []TaskResult) error {
+	done := make([]bool, len(p.Tasks))
+	for _, result := range results {
+		if result.RunID != p.RunID || result.Task < 0 || result.Task >= len(done) {
+			return fmt.Errorf("the result of task %d of run %s is not of this plan, whose run is %s", result.Task, result.RunID, p.RunID)
+		}
+		done[result.Task] = true
+	}
+	if id := slices.Index(done, false); id >= 0 {
+		return fmt.Errorf("task %d has no result; run every group before finishing", id)
+	}
+	return nil
+}
