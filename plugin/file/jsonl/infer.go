@@ -1,0 +1,180 @@
+package jsonl
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+const (
+	maxColumns = 16384
+
+	// system marks the columns whose values come with their own kinds, so that a string
+	// among numbers is written as a string again.
+	system = "json"
+)
+
+// A sighting is what the sample has shown of one column.
+type sighting struct {
+	name             string
+	classes          class
+	strings, numbers file.Inference
+	// nonFinite: there are strings, but only those that stand for NaN and the infinities.
+	nonFinite bool
+}
+
+func (s *sighting) observe(t *token) {
+	switch t.class {
+	case classString:
+		s.nonFinite = isNonFinite(t.text) && (s.nonFinite || s.classes&classString == 0)
+		s.strings.Observe(t.text)
+	case classNumber:
+		// Inference takes 1e5 for a code, as it may be in CSV.
+		if e := bytes.IndexAny(t.text, "eE") + 1; e > 0 && t.text[e]-'0' <= 9 {
+			s.numbers.Observe(slices.Concat(t.text[:e], []byte("+"), t.text[e:]))
+		} else {
+			s.numbers.Observe(t.text)
+		}
+	}
+	s.classes |= t.class
+}
+
+func isNonFinite(text []byte) bool {
+	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
+}
+
+// column infers the type. A string is never taken for a number or a boolean.
+func (s *sighting) column(options file.ReadOptions) plugin.Column {
+	seen := new(file.Inference)
+	switch kind := s.strings.Kind(); {
+	case s.classes == classNumber:
+		seen = &s.numbers
+	case s.classes == classNumber|classString && s.nonFinite:
+		seen = &s.numbers
+		seen.Observe([]byte("NaN"))
+	case s.classes == classBool:
+		seen.Observe([]byte("true"))
+	case s.classes == classString && (kind >= plugin.KindDate && kind <= plugin.KindInstant || kind == plugin.KindUUID):
+		seen = &s.strings
+	}
+	c := options.Column(s.name, seen)
+	if _, declared := options.Types[s.name]; !declared && s.classes&classNested != 0 {
+		c.Kind = plugin.KindJSON
+	}
+	c.System = system
+	return c
+}
+
+// A sample is the first rows of the files.
+type sample struct {
+	fields    []field // nil for every member
+	sightings []*sighting
+	byName    map[string]*sighting
+	scanner   scanner
+
+	rows, bytes int64 // that are left to take
+	good        bool
+	fault       error // the first, in case no row is good
+}
+
+var errEnough = errors.New("the sample is complete")
+
+// infer returns the columns of the rows at root: fields, or else all their members in the
+// order in which they appear.
+func infer(ctx context.Context, files []*file.Input, root []string, fields []field, options file.ReadOptions) (plugin.Schema, error) {
+	s := &sample{fields: fields, byName: map[string]*sighting{}, rows: options.SampleRows, bytes: options.SampleBytes}
+	for _, f := range fields {
+		s.sightings = append(s.sightings, &sighting{name: f.Name})
+	}
+	for _, in := range files {
+		err := findRows(ctx, in, file.Range{}, root, func(text []byte, line int64, fault error) error {
+			if fault == nil {
+				fault = s.observe(text)
+			}
+			if s.good = s.good || fault == nil; !s.good && s.fault == nil {
+				s.fault = fmt.Errorf("%s: line %d: %w", in.Name, line, fault)
+			}
+			if len(s.sightings) > maxColumns {
+				return fmt.Errorf("its rows have more than %d different members", maxColumns)
+			}
+			if s.rows, s.bytes = s.rows-1, s.bytes-int64(len(text)); s.rows <= 0 || s.bytes <= 0 {
+				return errEnough
+			}
+			return nil
+		})
+		if errors.Is(err, errEnough) {
+			break
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", in.Name, err)
+		}
+	}
+	if fields == nil {
+		for _, name := range slices.Sorted(maps.Keys(options.Types)) {
+			s.sighting([]byte(name))
+		}
+	}
+	if len(s.sightings) == 0 && s.fault != nil {
+		return nil, s.fault
+	}
+	schema := make(plugin.Schema, len(s.sightings))
+	for i, seen := range s.sightings {
+		schema[i] = seen.column(options)
+	}
+	return schema, nil
+}
+
+func (s *sample) sighting(name []byte) *sighting {
+	seen := s.byName[string(name)]
+	if seen == nil {
+		seen = &sighting{name: string(name)}
+		s.byName[seen.name], s.sightings = seen, append(s.sightings, seen)
+	}
+	return seen
+}
+
+// observe takes in a row, unless it is broken.
+func (s *sample) observe(text []byte) error {
+	var t token
+	scan := &s.scanner
+	for scan.open(text, '{'); scan.more(); scan.readValue(&t) {
+		scan.readName()
+	}
+	if scan.err != nil {
+		return scan.err
+	}
+	for i, f := range s.fields {
+		t = f.find(scan, text)
+		s.sightings[i].observe(&t)
+	}
+	for scan.open(text, '{'); s.fields == nil && len(s.sightings) <= maxColumns && scan.more(); {
+		seen := s.sighting(scan.readName())
+		scan.readValue(&t)
+		seen.observe(&t)
+	}
+	return nil
+}
+
+// isRejectsFile reports whether the first row of in is a line of a job's rejects file.
+func isRejectsFile(ctx context.Context, in *file.Input) bool {
+	var names []string
+	// A fault here is met again, and reported, in taking the sample.
+	_ = findRows(ctx, in, file.Range{}, nil, func(text []byte, _ int64, _ error) error {
+		var s scanner
+		for s.open(text, '{'); s.more(); s.readValue(new(token)) {
+			if name := string(s.readName()); name != "table" && name != "column" {
+				names = append(names, name)
+			}
+		}
+		return errEnough
+	})
+	always := []string{"task", "position", "stage", "cause"}
+	return len(names) >= len(always) && slices.Equal(names[:len(always)], always) &&
+		!slices.ContainsFunc(names[len(always):], func(name string) bool { return name != "record" && name != "raw" && name != "rawBase64" })
+}

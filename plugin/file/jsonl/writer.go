@@ -1,0 +1,186 @@
+package jsonl
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+// A framing is what stands around the rows of a file.
+type framing struct{ first, between, after, end, empty string }
+
+// Encoder implements [file.Format].
+func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
+	taken := map[string]bool{}
+	for _, c := range table.Schema {
+		if taken[c.Name] {
+			return file.Encoder{}, fmt.Errorf("two columns are called %q, which a JSON object cannot tell apart; rename one", c.Name)
+		}
+		taken[c.Name] = true
+	}
+	begin := func(frame framing) func(io.Writer) (file.RecordWriter, error) {
+		return func(w io.Writer) (file.RecordWriter, error) {
+			return newWriter(w, table.Schema, options.Env.Formats, frame)
+		}
+	}
+	if !f.Array {
+		return file.Encoder{Begin: begin(framing{after: "\n"}), ReadBack: Format{Root: "$"}}, nil
+	}
+	return file.Encoder{
+		Begin:     begin(framing{first: "[\n", between: ",\n", end: "\n]\n", empty: "[]\n"}),
+		BeginPart: begin(framing{first: ",\n", between: ",\n"}),
+		Join:      joinArray,
+		ReadBack:  Format{Root: "$"},
+	}, nil
+}
+
+// joinArray puts parts between brackets. Each row of a part follows a comma, and the
+// first of all gives way to the opening bracket.
+func joinArray(ctx context.Context, w io.Writer, parts []*file.Input) error {
+	if _, err := io.WriteString(w, "["); err != nil {
+		return err
+	}
+	end, skip := "]\n", int64(1)
+	for _, part := range parts {
+		r, err := part.Open(ctx, file.Range{})
+		if err != nil {
+			return err
+		}
+		skipped, err := io.Copy(io.Discard, io.LimitReader(r, skip))
+		if skipped > 0 {
+			end, skip = "\n]\n", 0
+		}
+		if err == nil {
+			_, err = io.Copy(w, r)
+		}
+		if err := errors.Join(err, r.Close(), context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
+	_, err := io.WriteString(w, end)
+	return err
+}
+
+// A writer writes rows as objects.
+type writer struct {
+	w       io.Writer
+	frame   framing
+	members []member
+	// moments spells dates and times in the job's patterns and zone. It is nil without any.
+	moments *plugin.Converter
+	buf     []byte
+	started bool
+}
+
+type member struct {
+	prefix string
+	// inferred is the kind that a source of text found for the column, if it had to.
+	inferred plugin.Kind
+}
+
+func newWriter(w io.Writer, schema plugin.Schema, formats plugin.Formats, frame framing) (_ *writer, err error) {
+	jw := &writer{w: w, frame: frame, members: make([]member, len(schema))}
+	for i, c := range schema {
+		if jw.members[i].prefix = label(c.Name); i > 0 {
+			jw.members[i].prefix = "," + label(c.Name)
+		}
+		if c.Override != "" && c.System != system {
+			jw.members[i].inferred = c.Kind
+		}
+	}
+	if formats.Zone != nil || formats.OmitOffset || formats.Timestamp+formats.Date+formats.Time != "" {
+		jw.moments, err = plugin.NewConverter(plugin.Conversion{To: plugin.Column{Kind: plugin.KindText}, Formats: formats})
+	}
+	return jw, err
+}
+
+// Write implements [file.RecordWriter].
+func (w *writer) Write(batch []plugin.Record) error {
+	var bad plugin.BadRecords
+	for i := range batch {
+		start := len(w.buf)
+		if err := w.appendRow(&batch[i]); err != nil {
+			w.buf = w.buf[:start]
+			bad.Add(i, err)
+		}
+		if len(w.buf) >= bufferBytes || i == len(batch)-1 {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return bad.Err()
+}
+
+func (w *writer) appendRow(rec *plugin.Record) (err error) {
+	if rec.Len() != len(w.members) {
+		return plugin.BadRecord("", fmt.Errorf("it has %d values, and the file has %d columns", rec.Len(), len(w.members)))
+	}
+	before := w.frame.between
+	if !w.started {
+		before = w.frame.first
+	}
+	buf := append(append(w.buf, before...), '{')
+	for i, m := range w.members {
+		buf = append(buf, m.prefix...)
+		switch v := rec.Get(i); {
+		case v.Kind() == plugin.KindText && m.inferred != plugin.KindNull:
+			buf = appendInferred(buf, v, m.inferred)
+		case v.Kind() == plugin.KindJSON && bytes.ContainsAny(v.Bytes(), "\n\r"):
+			line := bytes.NewBuffer(buf)
+			err = json.Compact(line, v.Bytes())
+			buf = line.Bytes()
+		case w.moments != nil && v.Kind() >= plugin.KindDate && v.Kind() <= plugin.KindInstant:
+			v, err = w.moments.Convert(v)
+			buf = v.AppendJSON(buf)
+		default:
+			buf = v.AppendJSON(buf)
+		}
+		if err != nil {
+			return plugin.BadRecord(rec.Schema()[i].Name, err)
+		}
+	}
+	w.buf, w.started = append(append(buf, '}'), w.frame.after...), true
+	return nil
+}
+
+// appendInferred appends text from a column of kind, such as "TRUE" or "1e-05", as that
+// kind if JSON can say so without changing it.
+func appendInferred(dst []byte, v plugin.Value, kind plugin.Kind) []byte {
+	switch text := v.Bytes(); kind {
+	case plugin.KindBool:
+		if b, ok := plugin.Parse(kind, text); ok {
+			v = b
+		}
+	case plugin.KindFloat64, plugin.KindDecimal:
+		if len(text) > 0 && numberLength(text) == len(text) {
+			v = plugin.JSON(text)
+		}
+	}
+	return v.AppendJSON(dst)
+}
+
+func (w *writer) flush() error {
+	if len(w.buf) == 0 {
+		return nil
+	}
+	_, err := w.w.Write(w.buf)
+	w.buf = w.buf[:0]
+	return err
+}
+
+// Close implements [file.RecordWriter].
+func (w *writer) Close() error {
+	if w.started {
+		w.buf = append(w.buf, w.frame.end...)
+	} else {
+		w.buf = append(w.buf, w.frame.empty...)
+	}
+	return w.flush()
+}
