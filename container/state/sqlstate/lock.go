@@ -1,0 +1,171 @@
+package sqlstate
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice-etl/sluice/container/state"
+)
+
+// A fileLock holds a SQLite job by a lock of the operating system.
+type fileLock struct {
+	db   *sql.DB
+	lock state.Journal
+}
+
+func lockFile(ctx context.Context, s store, key string) (holder, error) {
+	var path string
+	if err := s.db.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&path); err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return nil, errors.New("a SQLite database in memory cannot keep state")
+	}
+	if err := ensureTable(ctx, s.db, s.create); err != nil {
+		return nil, err
+	}
+	lock, err := state.Dir(path+"-locks").Lock(ctx, key)
+	return fileLock{s.db, lock}, err
+}
+
+func (l fileLock) use(_ context.Context, f func(querier) error) error { return f(l.db) }
+func (l fileLock) release(ctx context.Context) error                  { return l.lock.Unlock(ctx) }
+
+const (
+	// heartbeat is how often the server hears that the lock's holder is alive.
+	heartbeat = 15 * time.Second
+	// grace is how long a server gets to notice that a process has died.
+	grace = time.Second
+	// patience is how long a server may be away before a run gives up its state.
+	patience = 2 * time.Minute
+)
+
+// A sessionLock holds a job by a lock of the server. Every statement goes through the
+// connection that has the lock, so a run that has lost it can change nothing.
+type sessionLock struct {
+	db      *sql.DB
+	journal *journal
+	token   []byte
+
+	stopBeating context.CancelFunc
+	beating     sync.WaitGroup
+
+	mu   sync.Mutex
+	conn *sql.Conn // nil while it is lost
+}
+
+var errTakenOver = fmt.Errorf("the connection was lost for a while, and %w", state.ErrLocked)
+
+func lockSession(ctx context.Context, db *sql.DB, j *journal, token []byte) (holder, error) {
+	l := &sessionLock{db: db, journal: j, token: token}
+	err := l.acquire(ctx)
+	if err == nil {
+		err = ensureTable(ctx, l.conn, j.create)
+	}
+	if err == nil {
+		err = j.put(ctx, l.conn, ownerName, token)
+	}
+	if err != nil {
+		l.drop()
+		return nil, err
+	}
+	ctx, l.stopBeating = context.WithCancel(context.WithoutCancel(ctx))
+	l.beating.Go(func() {
+		for sleep(ctx, heartbeat) == nil {
+			_ = l.use(ctx, ping(ctx)) // a lasting failure meets the next call too
+		}
+	})
+	return l, nil
+}
+
+func ping(ctx context.Context) func(querier) error {
+	return func(q querier) error { return q.QueryRowContext(ctx, "SELECT 1").Scan(new(int)) }
+}
+
+// acquire connects and takes the lock.
+func (l *sessionLock) acquire(ctx context.Context) (err error) {
+	if l.conn, err = l.db.Conn(ctx); err != nil {
+		return err
+	}
+	if _, err := l.conn.ExecContext(ctx, l.journal.session); err != nil {
+		return err
+	}
+	const tries = 20
+	for range tries {
+		var taken bool
+		if err := l.conn.QueryRowContext(ctx, l.journal.lock, l.journal.job).Scan(&taken); err != nil || taken {
+			return err
+		}
+		if err := sleep(ctx, grace/tries); err != nil {
+			return err
+		}
+	}
+	return state.ErrLocked
+}
+
+// reacquire takes the lock again, if no other run has had it since it was lost.
+func (l *sessionLock) reacquire(ctx context.Context) error {
+	lockErr := l.acquire(ctx)
+	if lockErr != nil && !errors.Is(lockErr, state.ErrLocked) {
+		return lockErr
+	}
+	owner, err := l.journal.get(ctx, l.conn, ownerName)
+	if err == nil && !bytes.Equal(owner, l.token) {
+		return errTakenOver
+	}
+	// If it is ours and locked, the server has yet to notice that the old connection is gone.
+	return errors.Join(lockErr, err)
+}
+
+func (l *sessionLock) use(ctx context.Context, f func(querier) error) (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for deadline, wait := time.Now().Add(patience), time.Duration(0); ; wait = min(2*wait+50*time.Millisecond, 5*time.Second) {
+		if err = nil; l.conn == nil {
+			err = l.reacquire(ctx)
+		}
+		if err == nil {
+			if err = f(l.conn); err == nil || ping(ctx)(l.conn) == nil {
+				return err
+			}
+		}
+		l.drop()
+		if errors.Is(err, errTakenOver) || time.Now().After(deadline) || sleep(ctx, wait) != nil {
+			return err
+		}
+	}
+}
+
+func (l *sessionLock) release(ctx context.Context) error {
+	l.stopBeating()
+	l.beating.Wait()
+	defer l.drop()
+	if l.conn != nil {
+		// If these fail the connection is gone, and the lock with it.
+		_, _ = l.conn.ExecContext(ctx, "DELETE"+l.journal.prefixed(), l.journal.job, ownerName)
+		_, _ = l.conn.ExecContext(ctx, l.journal.unlock, l.journal.job)
+	}
+	return nil
+}
+
+// drop closes the connection, which must not return to its pool with our settings.
+func (l *sessionLock) drop() {
+	if l.conn != nil {
+		_ = l.conn.Raw(func(any) error { return driver.ErrBadConn })
+		l.conn = nil
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
