@@ -24,11 +24,12 @@ type session[T any] struct {
 	dry      bool // nothing may be changed
 	stepwise bool // the host keeps the plan and the results
 
-	plan    *Plan
-	stage   stage // how far the run had come when it was last stored
-	fresh   bool  // this session made the plan, so nobody else has begun its tasks
-	over    bool  // the run cannot go on after this session, so the plugins clean up
-	journal journal
+	plan      *Plan
+	stage     stage // how far the run had come when it was last stored
+	fresh     bool  // this session made the plan, so nobody else has begun its tasks
+	over      bool  // the run cannot go on after this session, so the plugins clean up
+	published bool  // the writer's Post has succeeded
+	journal   journal
 	plugins[T]
 
 	lanes    lanes[T]
@@ -288,6 +289,7 @@ func (s *session[T]) post(ctx context.Context) error {
 	if err := post("writer", s.sink.Lifecycle); err != nil {
 		return err
 	}
+	s.published = true
 	s.tracker.update(func() { s.tracker.unpublished = false })
 	return post("reader", s.source.Lifecycle)
 }
@@ -297,6 +299,9 @@ func (s *session[T]) post(ctx context.Context) error {
 // ran a job again because of it would double its records.
 func (s *session[T]) close(ctx context.Context, cause error) {
 	var errs []error
+	if s.published {
+		cause = nil // whatever failed later, the plugins must not take the data back
+	}
 	if s.over {
 		errs = append(errs, s.cleanup(ctx, cause))
 	}

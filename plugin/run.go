@@ -89,7 +89,7 @@ type Lifecycle struct {
 	Post func(ctx context.Context, receipts []Receipt) error
 
 	// Cleanup removes what the run kept for itself, such as staging, once the run is over
-	// for good: cause is nil after success. It is not called for a run that can resume.
+	// for good: cause is nil if it has published. It is not called for a run that can resume.
 	// It may follow a Prepare that failed halfway, or an Open that is Joining a run which
 	// crashed before it had a memo. It gets a live context even after cancellation.
 	Cleanup func(ctx context.Context, cause error) error
