@@ -19,11 +19,18 @@ type Dialect struct {
 	Fold func(name string) string
 	// Placeholder returns the mark of the nth argument, counting from 1.
 	Placeholder func(n int) string
+	// Compare returns the term that compares a column with the argument at mark, which it
+	// may change. Nil puts the operator between the two.
+	Compare func(c Column, operator, mark string, arg *plugin.Value) string
 	// Offset returns the clause that keeps only the row after the first n.
 	// Nil makes splitting read every key.
 	Offset func(n int64) string
-	// Schemas says that a database has schemas, which CREATE SCHEMA IF NOT EXISTS makes.
-	Schemas bool
+	// CreateSchema returns the statement that makes a schema unless it exists.
+	// Nil says that a database has no schemas.
+	CreateSchema func(name string) string
+	// Loose says that a column holds values of any kind and size. Those from a column of
+	// the same system and type are then stored unconverted.
+	Loose bool
 
 	// ColumnType returns the type that holds every value of a source's column, as CREATE
 	// TABLE wants it. key says that the column is part of the primary key.
@@ -72,6 +79,10 @@ type Dialect struct {
 	// foreign keys checked after the last or not at all: they are checked again after it.
 	// Nil runs them as they are.
 	Together func(statements []string) []string
+	// TogetherChecks says that the database does check them, so nothing else need.
+	TogetherChecks bool
+	// Lock returns the statement that keeps other writers, but no reader, from tables.
+	Lock func(names []Name) string
 
 	// Outcome is called before the transaction on c commits. The func that it returns
 	// finds out, on another connection, whether it did. Without it only a durable run,

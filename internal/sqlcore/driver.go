@@ -38,6 +38,9 @@ type Database struct {
 	// Borrowed says that connections come from a host's pool, so none is kept idle.
 	Borrowed bool
 
+	// Create, if set, brings a target that is missing into being, as the run's first change.
+	// Until then its connections show an empty database.
+	Create func() error
 	// Close, if set, is called after every connection has been closed.
 	Close func() error
 }
@@ -102,7 +105,7 @@ type Loader interface {
 	// Flush waits for the server to accept every row. It comes once, before the commit.
 	Flush(ctx context.Context) error
 
-	// Close releases the loader. It always comes last. If a statement is still open, the
-	// connection is closed next.
+	// Close releases the loader. It always comes last. If a statement is still open,
+	// the only calls that can follow are a ROLLBACK, which may fail, and the connection's Close.
 	Close()
 }

@@ -29,13 +29,7 @@ type Load struct {
 }
 
 // Names returns the names of the columns.
-func (l *Load) Names() []string {
-	names := make([]string, len(l.Columns))
-	for i, c := range l.Columns {
-		names[i] = c.Name
-	}
-	return names
-}
+func (l *Load) Names() []string { return columnNames(l.Columns) }
 
 // A Batch is the records of one write, on their way to a [Loader].
 type Batch struct {

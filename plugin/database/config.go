@@ -31,6 +31,8 @@ type ReaderConfig[Pool comparable] struct {
 
 	// Columns are names or SQL expressions. None, or "*", means every column.
 	Columns []string
+	// ExcludeColumns are left out of every column.
+	ExcludeColumns []string
 	// Where is a SQL condition on the rows of each table.
 	Where string
 

@@ -1,0 +1,101 @@
+package sqlcore
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A ledger is a table in the target with a row for each task that has committed, written
+// in the task's own transaction. Negative numbers stand for the steps of Post.
+//
+// Each run has its own, dropped when the run is over. A process that wakes after that can
+// therefore commit nothing, as it could if only the rows were deleted.
+type ledger struct {
+	*server
+	name Name
+}
+
+func (s *sink) ledger(server *server) ledger {
+	name := Name{Table: ownName(s.env.RunID, fmt.Sprintf("ledger_v%d", formatVersion))}
+	if i := slices.IndexFunc(s.targets, func(t *target) bool { return t.server == server }); i >= 0 {
+		name.Schema = s.targets[i].name.Schema
+	}
+	return ledger{server, name}
+}
+
+// planLedger decides whether the run keeps one.
+func (s *sink) planLedger(ctx context.Context) error {
+	if !s.env.Durable || !s.promised.Rollback || s.promised.Idempotent && len(s.post) == 0 {
+		return nil
+	}
+	refused, err := s.cannotCreate(ctx, func(t *target) bool { return t.name.Schema == s.ledger(t.server).name.Schema })
+	if s.ledgered = refused == nil; !s.ledgered && err == nil && !s.promised.Idempotent {
+		s.env.Logger.Warn("this user may not create the table in which a run records its commits, so an interrupted run cannot be resumed", "database", refused.Label)
+	}
+	return err
+}
+
+func (s *sink) createLedgers(ctx context.Context) error {
+	if !s.ledgered {
+		return nil
+	}
+	table := &Table{PrimaryKey: []string{"task"}, Columns: []Column{
+		{Column: plugin.Column{Name: "task", Kind: plugin.KindInt, Bits: 32, NotNull: true}},
+		{Column: plugin.Column{Name: "receipt", Kind: plugin.KindText, Length: 40}},
+		{Column: plugin.Column{Name: "entry", Kind: plugin.KindText}},
+	}}
+	return s.eachServer(func(server *server, targets []*target) error {
+		name := s.ledger(server).name
+		statements := []string{server.dropTable(name), server.createTable(name, table, true)}
+		if server.CreateSchema != nil && name.Schema != "" && !slices.ContainsFunc(targets, func(t *target) bool { return t.table != nil && t.name.Schema == name.Schema }) {
+			statements = slices.Insert(statements, 0, server.CreateSchema(name.Schema))
+		}
+		if err := server.exec(ctx, statements); err != nil {
+			return fmt.Errorf("create the ledger of commits in %s: %w", server.Label, err)
+		}
+		return nil
+	})
+}
+
+// enter returns the statement that adds a task. It waits for any other transaction that
+// has added the same, and is a bad record if that one commits.
+func (l ledger) enter(task int) string {
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", l.QuoteName(l.name), l.Quote("task"), task)
+}
+
+// complete returns the statement that stores a task's account. In base64 it needs no
+// arguments, and so shares a round trip with COMMIT.
+func (l ledger) complete(task int, receipt, entry []byte) string {
+	encode := base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("UPDATE %s SET %s = '%s', %s = '%s' WHERE %s = %d", l.QuoteName(l.name),
+		l.Quote("receipt"), encode(receipt), l.Quote("entry"), encode(entry), l.Quote("task"), task)
+}
+
+// settle tries to enter the task, since reading alone would miss a commit in flight.
+func (l ledger) settle(ctx context.Context, task int) (settled plugin.Settlement, err error) {
+	err = l.with(ctx, func(c Conn) error {
+		_, err := c.Exec(ctx, append(l.begin("", true), l.enter(task), "ROLLBACK")...)
+		if !isBadRecord(err) {
+			return err
+		}
+		if _, err := c.Exec(ctx, "ROLLBACK"); err != nil {
+			return err
+		}
+		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s = %d", l.QuoteAll([]string{"receipt", "entry"}), l.QuoteName(l.name), l.Quote("task"), task)
+		settled.Committed = true
+		return c.Query(ctx, query, nil, func(row []plugin.Value) (err error) {
+			if settled.Receipt, err = base64.StdEncoding.AppendDecode(nil, row[0].AppendTo(nil)); err == nil {
+				settled.Entry, err = base64.StdEncoding.AppendDecode(nil, row[1].AppendTo(nil))
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return plugin.Settlement{}, fmt.Errorf("ask the ledger %s: %w", l.name, err)
+	}
+	return settled, nil
+}

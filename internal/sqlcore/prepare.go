@@ -1,0 +1,231 @@
+package sqlcore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// design returns the table that is created for a target.
+func (s *sink) design(t *target) (*Table, error) {
+	source := t.routes[0].source
+	listed := s.listedColumns()
+	if listed != nil && len(listed) != len(source.Schema) {
+		listed = nil // match reports it
+	}
+	table := &Table{Name: t.name}
+	names := source.Schema.Names()
+	for i, c := range source.Schema {
+		if listed != nil {
+			names[i] = t.meaning(parseIdentifier(listed[i]))
+		}
+		if names[i] == "" || slices.Contains(names[:i], names[i]) {
+			return nil, fmt.Errorf("column %d of the source, %q, needs a name of its own; list the writer's columns", i+1, names[i])
+		}
+		c.Name, c.NotNull = names[i], c.NotNull && c.Override == ""
+		table.Columns = append(table.Columns, Column{Column: c})
+	}
+	for _, name := range append([]string{t.name.Table}, names...) {
+		if t.CheckName != nil {
+			if err := t.CheckName(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	var key []int
+	for _, entry := range s.key {
+		i := t.findColumn(names, entry)
+		if i < 0 {
+			return nil, fmt.Errorf("key: %w", noColumn(entry, names))
+		}
+		key = append(key, i)
+	}
+	if key == nil {
+		for _, name := range source.Key {
+			key = append(key, source.Schema.Index(name))
+		}
+	}
+	if !slices.Contains(key, -1) {
+		for _, i := range key {
+			table.Columns[i].NotNull = true
+			table.PrimaryKey = append(table.PrimaryKey, names[i])
+		}
+	}
+	return table, nil
+}
+
+// createTable returns the statement that creates a table under the given name.
+func (d *Dialect) createTable(name Name, table *Table, withKey bool) string {
+	var lines []string
+	for _, c := range table.Columns {
+		line := strings.TrimSpace(d.Quote(c.Name) + " " + d.ColumnType(c.Column, slices.Contains(table.PrimaryKey, c.Name)))
+		if c.NotNull {
+			line += " NOT NULL"
+		}
+		lines = append(lines, line)
+	}
+	if withKey && len(table.PrimaryKey) > 0 {
+		lines = append(lines, "PRIMARY KEY ("+d.QuoteAll(table.PrimaryKey)+")")
+	}
+	return strings.TrimSpace("CREATE TABLE " + d.QuoteName(name) + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " + d.TableOptions)
+}
+
+func (d *Dialect) dropTable(name Name) string { return "DROP TABLE IF EXISTS " + d.QuoteName(name) }
+
+func (s *sink) prepare(ctx context.Context) error {
+	for _, server := range s.shards.servers() {
+		if server.Create != nil {
+			server.closeIdle()
+			if err := server.Create(); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.createLedgers(ctx); err != nil {
+		return err
+	}
+	if len(s.pre) > 0 {
+		if err := s.runPreSQL(ctx); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(s.targets, func(t *target) bool { return t.table == nil || t.Via != direct }) {
+		if err := s.createTables(ctx, func(*target) bool { return true }); err != nil {
+			return err
+		}
+		if err := s.bind(ctx); err != nil {
+			return err
+		}
+	}
+	return s.checkPromises()
+}
+
+func (s *sink) runPreSQL(ctx context.Context) error {
+	// On the first run too, preSql finds the tables that it means to empty.
+	err := s.createTables(ctx, func(t *target) bool {
+		early := t.Created && slices.ContainsFunc(s.pre, func(statement string) bool {
+			return strings.Contains(statement, "@table") || strings.Contains(strings.ToLower(statement), strings.ToLower(t.name.Table))
+		})
+		if early {
+			t.Via, t.LateKey = direct, nil
+		}
+		return early
+	})
+	if err != nil {
+		return err
+	}
+	err = s.eachServer(func(server *server, targets []*target) error {
+		return server.with(ctx, func(c Conn) error {
+			for _, statement := range expand(s.pre, targets) {
+				if _, err := c.Exec(ctx, statement); err != nil {
+					return fmt.Errorf("preSql %s: %w", excerpt(statement), fatal(err))
+				}
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	for _, server := range s.shards.servers() {
+		server.closeIdle() // whatever preSql set must not reach one task and miss another
+	}
+	if err := s.lookUp(ctx); err != nil {
+		return err
+	}
+	return s.validate(ctx, false)
+}
+
+// expand returns the statements that are not blank, with those that hold "@table" once
+// for each target.
+func expand(statements []string, targets []*target) []string {
+	var expanded []string
+	for _, statement := range statements {
+		switch {
+		case trimStatement(statement) == "":
+		case !strings.Contains(statement, "@table"):
+			expanded = append(expanded, statement)
+		default:
+			for _, t := range targets {
+				expanded = append(expanded, strings.ReplaceAll(statement, "@table", t.pastedName(statement)))
+			}
+		}
+	}
+	return expanded
+}
+
+// pastedName returns what "@table" stands for in a statement: the bare name where that is
+// part of a longer word or inside quotes, and otherwise the name in quotes.
+func (t *target) pastedName(statement string) string {
+	before, after, _ := strings.Cut(statement, "@table")
+	apart := (before == "" || strings.ContainsAny(before[len(before)-1:], " \t\r\n,(")) && (after == "" || strings.ContainsAny(after[:1], " \t\r\n,;()."))
+	if name := (Name{t.spellings[0].Schema, t.name.Table}); !apart && isWord(name.Table) {
+		return name.String()
+	}
+	return t.QuoteName(t.name)
+}
+
+// createTables creates, for some targets, the table if it is missing, or its staging table.
+func (s *sink) createTables(ctx context.Context, among func(*target) bool) error {
+	return s.eachServer(func(server *server, targets []*target) error {
+		var statements []string
+		var made []*target
+		schemas := map[string]bool{"": true}
+		for _, t := range targets {
+			if !among(t) {
+				continue
+			}
+			if t.table == nil && server.CreateSchema != nil && !schemas[t.name.Schema] {
+				schemas[t.name.Schema] = true
+				statements = append(statements, server.CreateSchema(t.name.Schema))
+			}
+			if t.Via != direct { // an earlier Prepare of this run may have crashed
+				statements = append(statements, server.dropTable(t.stagingName()))
+			}
+			switch {
+			case t.Via == byCopy:
+				more, err := s.createStaging(ctx, t)
+				if err != nil {
+					return err
+				}
+				statements = append(statements, more...)
+			case t.Via == byRename:
+				statements = append(statements, server.createTable(t.stagingName(), t.load.Table, t.LateKey == nil))
+			case t.table == nil:
+				statements = append(statements, server.createTable(t.name, t.load.Table, true))
+				made = append(made, t)
+			}
+		}
+		if err := server.exec(ctx, statements); err != nil {
+			return fmt.Errorf("create tables in %s: %w", server.Label, err)
+		}
+		for _, t := range made {
+			t.Made = true
+		}
+		return nil
+	})
+}
+
+func (s *sink) createStaging(ctx context.Context, t *target) (statements []string, err error) {
+	if t.CreateLike == nil {
+		return []string{t.createTable(t.stagingName(), &Table{Columns: t.load.Columns, PrimaryKey: t.load.Key}, true)}, nil
+	}
+	err = t.with(ctx, func(c Conn) error {
+		statements, err = t.CreateLike(ctx, c, t.stagingName(), &t.load, s.env.Durable)
+		return err
+	})
+	return statements, err
+}
+
+// checkPromises fails if the tables, as Prepare left them, cannot keep what Open promised.
+func (s *sink) checkPromises() error {
+	now, was := s.promises(), s.promised
+	if was.Rollback && !now.Rollback || was.Idempotent && !now.Idempotent {
+		return fmt.Errorf("the target has %w: it now has a table with no transactions, or no key; create the table before the job runs", plugin.ErrChanged)
+	}
+	return nil
+}

@@ -1,0 +1,256 @@
+package sqlcore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/database"
+)
+
+// A server is one database, with the connections that a run keeps to it.
+type server struct {
+	*Database
+	session []string
+
+	// troubled says that a connection has been lost, so the database may have restarted.
+	troubled atomic.Bool
+
+	mu   sync.Mutex
+	idle []idleConn
+}
+
+type idleConn struct {
+	Conn
+	since time.Time
+}
+
+// A connection that has been idle for trustedIdle is tested before it is used.
+const (
+	trustedIdle = time.Second
+	pingTimeout = 5 * time.Second
+)
+
+// acquire returns a connection, which the caller releases or closes.
+func (s *server) acquire(ctx context.Context) (Conn, error) {
+	s.mu.Lock()
+	var last idleConn
+	if n := len(s.idle); n > 0 {
+		last, s.idle = s.idle[n-1], s.idle[:n-1]
+	}
+	s.mu.Unlock()
+	if last.Conn != nil {
+		if time.Since(last.since) < trustedIdle || alive(ctx, last.Conn) {
+			return last.Conn, nil
+		}
+		s.release(last.Conn, plugin.ErrTransient)
+	}
+
+	c, err := s.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", s.Label, err)
+	}
+	for _, statement := range s.session {
+		if _, err := c.Exec(ctx, statement); err != nil {
+			_ = c.Close()
+			return nil, fmt.Errorf("session statement %s: %w", excerpt(statement), fatal(err))
+		}
+	}
+	return c, nil
+}
+
+func alive(ctx context.Context, c Conn) bool {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	return c.Query(ctx, "SELECT 1", nil, func([]plugin.Value) error { return nil }) == nil
+}
+
+// release keeps c for later, unless its last call ended in err.
+func (s *server) release(c Conn, err error) {
+	if err == nil && !s.Borrowed {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.idle = append(s.idle, idleConn{c, time.Now()})
+		return
+	}
+	_ = c.Close()
+	if errors.Is(err, plugin.ErrTransient) {
+		s.troubled.Store(true)
+		s.closeIdle() // what broke one has probably broken all
+	}
+}
+
+// with lends a connection to use.
+func (s *server) with(ctx context.Context, use func(Conn) error) error {
+	c, err := s.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	err = errUnfinished
+	defer func() { s.release(c, err) }()
+	err = use(c)
+	return err
+}
+
+var errUnfinished = errors.New("the connection was left in mid-call")
+
+// exec runs statements, all or none of them if the database can.
+func (s *server) exec(ctx context.Context, statements []string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	return s.with(ctx, func(c Conn) error {
+		_, err := c.Exec(ctx, s.atomically(statements)...)
+		return fatal(err)
+	})
+}
+
+func (s *server) atomically(statements []string) []string {
+	if !s.TransactionalDDL {
+		return statements
+	}
+	return slices.Concat(s.begin("", true), statements, []string{"COMMIT"})
+}
+
+func (s *server) begin(tag string, stream bool) []string {
+	if s.Begin == nil {
+		return []string{"BEGIN"}
+	}
+	return s.Begin(tag, stream)
+}
+
+func (s *server) probe(ctx context.Context, tag string) (activity plugin.Activity, err error) {
+	if s.Probe == nil {
+		return activity, nil
+	}
+	err = s.with(ctx, func(c Conn) error {
+		activity, err = s.Probe(ctx, c, tag)
+		return err
+	})
+	return activity, err
+}
+
+func (s *server) closeIdle() {
+	s.mu.Lock()
+	idle := s.idle
+	s.idle = nil
+	s.mu.Unlock()
+	for _, c := range idle {
+		_ = c.Close()
+	}
+}
+
+func (s *server) close() error {
+	s.closeIdle()
+	if s.Close == nil {
+		return nil
+	}
+	return s.Close()
+}
+
+// A shard is a [database.Shard] whose database has been reached.
+type shard struct {
+	*server
+	table, query string
+}
+
+type shards []shard
+
+// openShards connects to each shard, as login says. Those of one database share a server.
+func openShards[Pool comparable](ctx context.Context, driver Driver[Pool], login Endpoint[Pool], session []string, configs []database.Shard[Pool]) (shards, error) {
+	var opened shards
+	servers := map[Endpoint[Pool]]*server{}
+	for _, config := range configs {
+		at := login
+		at.URL, at.Pool = config.URL, config.Pool
+		if servers[at] == nil {
+			s, err := reach(ctx, driver, at, config.Fallbacks, session)
+			if err != nil {
+				return nil, errors.Join(err, opened.close())
+			}
+			servers[at] = s
+		}
+		opened = append(opened, shard{servers[at], config.Table, config.Query})
+	}
+	return opened, nil
+}
+
+// reach returns the server at an endpoint, or else at the first fallback that answers.
+func reach[Pool comparable](ctx context.Context, driver Driver[Pool], at Endpoint[Pool], fallbacks, session []string) (*server, error) {
+	var noPool Pool
+	if (at.URL == "") == (at.Pool == noPool) {
+		return nil, errors.New("a database needs either a URL or a Pool")
+	}
+	var failures []error
+	for _, at.URL = range append([]string{at.URL}, fallbacks...) {
+		db, err := driver(ctx, at)
+		if err == nil {
+			s := &server{Database: db, session: session}
+			if err = s.with(ctx, func(Conn) error { return nil }); err == nil {
+				return s, nil
+			}
+			_ = s.close()
+		}
+		failures = append(failures, err)
+	}
+	return nil, errors.Join(failures...)
+}
+
+// servers returns each server once, in order.
+func (all shards) servers() []*server {
+	var servers []*server
+	for _, s := range all {
+		if !slices.Contains(servers, s.server) {
+			servers = append(servers, s.server)
+		}
+	}
+	return servers
+}
+
+func (all shards) close() error {
+	var errs []error
+	for _, s := range all.servers() {
+		errs = append(errs, s.close())
+	}
+	return errors.Join(errs...)
+}
+
+// withShards returns a config's own database, if it names one, and then its shards.
+func withShards[Pool comparable](own database.Shard[Pool], more []database.Shard[Pool]) []database.Shard[Pool] {
+	var noPool Pool
+	if own.URL == "" && own.Pool == noPool && len(more) > 0 {
+		return more
+	}
+	return append([]database.Shard[Pool]{own}, more...)
+}
+
+func isBadRecord(err error) bool {
+	_, ok := errors.AsType[*plugin.RecordError](err)
+	return ok
+}
+
+// fatal takes the mark of a bad record off the error of a statement that has no records.
+func fatal(err error) error {
+	if isBadRecord(err) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+// count returns the one integer that a query gives.
+func count(ctx context.Context, c Conn, query string, args ...plugin.Value) (n int64, err error) {
+	err = c.Query(ctx, query, args, func(row []plugin.Value) error {
+		v, ok := plugin.Parse(plugin.KindInt, row[0].AppendTo(nil))
+		if !ok {
+			return fmt.Errorf("%s gave %s, not a count", excerpt(query), row[0])
+		}
+		n = v.Int()
+		return nil
+	})
+	return n, err
+}

@@ -1,0 +1,205 @@
+package sqlcore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A tx is the transaction of one attempt.
+type tx struct {
+	sink   *sink
+	server *server
+	task   plugin.Task
+
+	conn   Conn // nil once the transaction has ended
+	loader Loader
+	batch  *Batch
+
+	// savepoints says that each batch has one, and saved that the last one is still there.
+	savepoints, saved bool
+	// failure is what ended the transaction.
+	failure error
+	rows    int64
+}
+
+func (s *sink) tag(task plugin.Task) string { return ownName(s.env.RunID, "w"+strconv.Itoa(task.ID)) }
+
+// recordsTasks reports whether each task is entered in the ledger.
+func (s *sink) recordsTasks() bool { return s.ledgered && !s.promised.Idempotent }
+
+func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Record], error) {
+	r := s.routes[task.Split.Table]
+	server, load := r.target.server, r.target.load
+	load.Stream = task.Stream
+	batch, err := s.newBatch(r)
+	if err != nil {
+		return nil, err
+	}
+	if _, begun := s.outcomes.Swap(task.ID, outcome(nil)); !begun && s.env.Joining || begun && server.troubled.Load() {
+		if err := server.evict(ctx, s.tag(task)); err != nil {
+			return nil, err
+		}
+	}
+
+	statements := server.begin(s.tag(task), task.Stream)
+	if s.recordsTasks() {
+		// Entering the task first makes any other attempt at it wait for this one.
+		statements = append(statements, s.ledger(server).enter(task.ID))
+	}
+	c, err := server.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &tx{sink: s, server: server, task: task, conn: c, batch: batch, savepoints: !task.Stream && s.promised.AtomicWrites}
+	if _, err = c.Exec(ctx, statements...); err == nil {
+		t.loader, err = c.Load(ctx, &load)
+	}
+	if err != nil {
+		server.release(c, err)
+		if isBadRecord(err) && s.recordsTasks() {
+			return committedElsewhere{}, nil
+		}
+		return nil, fatal(err)
+	}
+	return t, nil
+}
+
+func (s *server) evict(ctx context.Context, tag string) error {
+	if s.Evict == nil {
+		return nil
+	}
+	return s.with(ctx, func(c Conn) error { return s.Evict(ctx, c, tag) })
+}
+
+func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
+	if t.savepoints {
+		statements := []string{"RELEASE SAVEPOINT batch", "SAVEPOINT batch"}
+		if !t.saved {
+			statements = statements[1:]
+		}
+		if _, t.failure = t.conn.Exec(ctx, statements...); t.failure != nil {
+			return fatal(t.failure)
+		}
+		t.saved = true
+	}
+	t.batch.records, t.batch.bad = records, nil
+	if err = t.loader.Write(ctx, t.batch); err == nil {
+		t.rows += int64(len(records) - len(t.batch.bad))
+		plugin.Count(ctx, "rounded", t.batch.rounded())
+		return t.verdict()
+	}
+	if !t.savepoints || !isBadRecord(err) {
+		t.failure = err
+		return err
+	}
+	if _, t.failure = t.conn.Exec(ctx, "ROLLBACK TO SAVEPOINT batch"); t.failure != nil {
+		return fmt.Errorf("undo a batch (%s): %w", err.Error(), fatal(t.failure))
+	}
+	return err
+}
+
+// verdict returns the batch's bad records, unless one of them must fail the job.
+func (t *tx) verdict() error {
+	first := -1
+	for i, cause := range t.batch.bad {
+		if !isBadRecord(cause) && (first < 0 || i < first) {
+			first = i
+		}
+	}
+	if first >= 0 {
+		return t.batch.bad[first]
+	}
+	return t.batch.bad.Err()
+}
+
+func (t *tx) Commit(ctx context.Context) ([]byte, error) {
+	if t.failure = t.loader.Flush(ctx); t.failure != nil {
+		return nil, t.failure
+	}
+	t.loader.Close()
+	t.loader = nil
+
+	receipt := strconv.AppendInt(nil, t.rows, 10)
+	statements := []string{"COMMIT"}
+	if t.sink.recordsTasks() {
+		statements = []string{t.sink.ledger(t.server).complete(t.task.ID, receipt, plugin.LedgerEntry(ctx)), "COMMIT"}
+	}
+	t.sink.outcomes.Store(t.task.ID, t.outcome(receipt))
+	if _, t.failure = t.conn.Exec(ctx, statements...); t.failure != nil {
+		if ctx.Err() != nil {
+			t.failure = plugin.Transient(t.failure)
+		}
+		return nil, t.failure
+	}
+	t.server.release(t.conn, nil)
+	t.conn = nil
+	return receipt, nil
+}
+
+func (t *tx) Rollback(ctx context.Context) error {
+	if t.conn == nil {
+		return nil
+	}
+	if t.loader != nil {
+		t.loader.Close()
+	}
+	// Closing the connection rolls back too, but its locks might outlast this call.
+	if t.failure == nil && !t.task.Stream || isBadRecord(t.failure) {
+		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+		defer cancel()
+		_, _ = t.conn.Exec(ctx, "ROLLBACK")
+	}
+	t.server.release(t.conn, errors.Join(t.failure, errUnfinished))
+	t.conn = nil
+	return nil
+}
+
+// An outcome finds out whether a commit that was sent took effect. Nil means none was sent.
+type outcome func(context.Context) (plugin.Settlement, error)
+
+func (t *tx) outcome(receipt []byte) outcome {
+	server := t.server
+	if server.Outcome == nil {
+		return func(context.Context) (plugin.Settlement, error) {
+			return plugin.Settlement{}, fmt.Errorf("%s cannot say what became of a transaction; a job with state keeps a ledger there, which can", server.Label)
+		}
+	}
+	ask := server.Outcome(t.conn)
+	return func(ctx context.Context) (settled plugin.Settlement, err error) {
+		err = server.with(ctx, func(c Conn) error {
+			settled.Committed, err = ask(ctx, c)
+			return err
+		})
+		settled.Receipt = receipt
+		return settled, err
+	}
+}
+
+func (s *sink) settle(ctx context.Context, task plugin.Task) (plugin.Settlement, error) {
+	server := s.routes[task.Split.Table].target.server
+	if err := server.evict(ctx, s.tag(task)); err != nil {
+		return plugin.Settlement{}, err
+	}
+	if s.ledgered {
+		return s.ledger(server).settle(ctx, task.ID)
+	}
+	stored, _ := s.outcomes.Load(task.ID)
+	if ask, _ := stored.(outcome); ask != nil {
+		return ask(ctx)
+	}
+	return plugin.Settlement{}, nil
+}
+
+// committedElsewhere is the transaction of a task that the ledger already has. Its commit
+// is of unknown outcome, so that the engine asks Settle for the real one's account.
+type committedElsewhere struct{}
+
+func (committedElsewhere) Write(context.Context, []plugin.Record) error { return nil }
+func (committedElsewhere) Rollback(context.Context) error               { return nil }
+func (committedElsewhere) Commit(context.Context) ([]byte, error) {
+	return nil, plugin.Transient(errors.New("another attempt has committed this task"))
+}
