@@ -1,0 +1,76 @@
+// Package ftp keeps the files of package file on an FTP server, and has DataX's ftpreader
+// and ftpwriter, which also speak SFTP.
+//
+// Transfers are passive and binary, and one counts only once the server has confirmed it.
+// FTP sends passwords and data in the clear; package sftp does not.
+package ftp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"time"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
+)
+
+// Store is an FTP server as a [file.Store]. A relative name starts in the user's directory.
+// Each open file takes a connection of its own.
+type Store struct {
+	// Host is a name or an address, with a port unless that is 21.
+	Host string
+	// User is the login's. Empty means "anonymous".
+	User     string
+	Password plugin.Secret
+	// Timeout is how long the server may be silent. Zero means a minute.
+	Timeout time.Duration
+}
+
+// Connect implements [file.Store].
+func (s Store) Connect(ctx context.Context) (file.Volume, error) {
+	if err := s.validate(); err != nil {
+		return file.Volume{}, err
+	}
+	if s.User == "" {
+		s.User, s.Password = "anonymous", cmp.Or(s.Password, "anonymous")
+	}
+	s.Timeout = cmp.Or(s.Timeout, remote.DefaultTimeout)
+	p := &pool{store: s}
+	if err := p.do(ctx, func(*session) error { return nil }); err != nil {
+		return file.Volume{}, err
+	}
+	return file.Volume{
+		Prefix: "ftp://" + s.Host + "/",
+		Stat:   p.stat, List: p.list, Open: p.open,
+		Create: p.create, Rename: p.rename, Remove: p.remove, RemoveAll: p.removeAll, Close: p.close,
+	}, nil
+}
+
+func (s Store) validate() error {
+	var faults []error
+	if s.Host == "" {
+		faults = append(faults, plugin.BadParam("host", "the server is not named"))
+	}
+	if s.Timeout < 0 {
+		faults = append(faults, plugin.BadParam("timeout", "it cannot be negative"))
+	}
+	return errors.Join(faults...)
+}
+
+type params struct {
+	Username string        `doc:"The user, unless the URL names one. Default: anonymous."`
+	Password plugin.Secret `doc:"The password, unless the URL has one."`
+	Timeout  time.Duration `doc:"How long the server may be silent. Default: 1m."`
+}
+
+// Extension teaches filereader and filewriter the URL ftp://user@host:port/path.
+func Extension() file.Extension {
+	return file.StoreExtension("ftp", "A directory on an FTP server.", []string{"ftp"}, func(location *url.URL, p params) (file.Store, string, error) {
+		s := Store{Host: location.Host, Timeout: p.Timeout}
+		s.User, s.Password = remote.Login(location, p.Username, p.Password)
+		return s, remote.Path(location), s.validate()
+	})
+}

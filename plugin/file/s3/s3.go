@@ -1,0 +1,188 @@
+// Package s3 keeps the files of package file in Amazon S3 and the stores that speak its
+// protocol, such as MinIO and Alibaba Cloud OSS.
+//
+// A large object is read by all channels at once, and never as a mixture of two versions.
+// Uploads are streamed in parts, and one that fails is aborted.
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/encrypt"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+// Store is a bucket as a [file.Store]. Names are its keys.
+type Store struct {
+	Bucket string
+
+	// Endpoint is the server's URL; a bare host means HTTPS. Empty means the variable
+	// AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL, or else Amazon S3.
+	Endpoint string
+	// Region is the bucket's. Empty means the one in the endpoint's name, then the variable
+	// AWS_REGION or AWS_DEFAULT_REGION, and else the server is asked.
+	Region string
+	// PathStyle puts the bucket in the path even for Amazon, Google and Alibaba. Other
+	// servers always get it there.
+	PathStyle bool
+
+	// AccessID, AccessKey and SessionToken sign the requests. Without them the AWS_
+	// variables are used, then the AWS credentials file, and else requests are anonymous.
+	AccessID                string
+	AccessKey, SessionToken plugin.Secret
+	// InstanceRole takes the keys from the role of this EC2 instance, ECS task or EKS pod.
+	// The metadata service is never asked without it.
+	InstanceRole bool
+
+	// Encrypt asks for server-side encryption with AES-256.
+	Encrypt bool
+	// PartSize is that of an upload's parts, of which each open file holds two in memory.
+	// It doubles after every 2,000 parts. Zero means 8 MiB.
+	PartSize int64
+
+	// Transport carries the requests. Nil means a new one, which honours HTTPS_PROXY.
+	Transport http.RoundTripper
+
+	scheme string // of messages; empty means "s3"
+}
+
+// Connect implements [file.Store]. It sends no request.
+func (s Store) Connect(context.Context) (file.Volume, error) {
+	s.Endpoint = cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+	if err := s.validate(); err != nil {
+		return file.Volume{}, err
+	}
+	endpoint, _ := parseEndpoint(s.Endpoint)
+	options := &minio.Options{
+		Creds: s.credentials(), Secure: endpoint.Scheme == "https", Transport: s.Transport, MaxRetries: tries,
+		Region: cmp.Or(s.Region, regionOf(endpoint), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+	}
+	if s.PathStyle {
+		options.BucketLookup = minio.BucketLookupPath
+	}
+	release := func() {}
+	if s.Transport == nil {
+		transport, err := minio.DefaultTransport(options.Secure)
+		if err != nil {
+			return file.Volume{}, err
+		}
+		options.Transport, release = transport, transport.CloseIdleConnections
+	}
+	core, err := minio.NewCore(endpoint.Host, options)
+	if err != nil {
+		return file.Volume{}, err
+	}
+	b := &bucket{core: core, name: s.Bucket, partSize: cmp.Or(s.PartSize, defaultPartSize)}
+	// A checksum of each part protects it as well, and OSS lacks the signed chunks.
+	b.put.DisableContentSha256 = true
+	if s.Encrypt {
+		b.put.ServerSideEncryption = encrypt.NewSSE()
+	}
+	return file.Volume{
+		Prefix: cmp.Or(s.scheme, "s3") + "://" + s.Bucket + "/",
+		Stat:   b.stat, List: b.list, Open: b.open, OpenAt: b.openAt,
+		Create: b.create, Rename: b.rename, Concat: b.concat, Remove: b.remove, RemoveAll: b.removeAll,
+		Close: func() error { release(); return nil },
+	}, nil
+}
+
+func (s Store) validate() error {
+	var faults []error
+	if err := s3utils.CheckValidBucketName(s.Bucket); err != nil {
+		faults = append(faults, plugin.BadParam("bucket", "%q is no bucket's name: %w", s.Bucket, err))
+	}
+	if _, err := parseEndpoint(s.Endpoint); err != nil {
+		faults = append(faults, plugin.BadParam("endpoint", "%w", err))
+	}
+	if (s.AccessID == "") != (s.AccessKey == "") {
+		faults = append(faults, plugin.BadParam("accessKey", "accessId and accessKey must be given together"))
+	}
+	if s.PartSize != 0 && (s.PartSize < minPartSize || s.PartSize > maxPartSize) {
+		faults = append(faults, plugin.BadParam("blockSizeInMB", "a part must have %d to %d MiB", minPartSize>>20, maxPartSize>>20))
+	}
+	return errors.Join(faults...)
+}
+
+func parseEndpoint(endpoint string) (*url.URL, error) {
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "https://" + cmp.Or(endpoint, "s3.amazonaws.com")
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
+		return nil, fmt.Errorf("it must be a host or a URL without a path or a user, such as %s", "https://s3.eu-west-1.amazonaws.com")
+	}
+	return u, nil
+}
+
+// regionOf returns the region in the name of an Amazon or Alibaba endpoint.
+func regionOf(endpoint *url.URL) string {
+	if !s3utils.IsAliyunOSSEndpoint(*endpoint) {
+		return s3utils.GetRegionFromURL(*endpoint)
+	}
+	if match := regexp.MustCompile(`(?:^|\.)oss-([a-z0-9-]+?)(?:-internal)?\.`).FindStringSubmatch(endpoint.Host); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func (s Store) credentials() *credentials.Credentials {
+	switch {
+	case s.AccessID != "":
+		return credentials.NewStaticV4(s.AccessID, string(s.AccessKey), string(s.SessionToken))
+	case s.InstanceRole:
+		return credentials.NewIAM("")
+	default:
+		return credentials.NewChainCredentials([]credentials.Provider{new(credentials.EnvAWS), new(credentials.FileAWSCredentials)})
+	}
+}
+
+type params struct {
+	Endpoint      string        `doc:"The server's URL. Default for s3://: AWS_ENDPOINT_URL, or else Amazon S3. Default for oss://: OSS_ENDPOINT."`
+	Region        string        `doc:"The bucket's region. Default: the endpoint's, then AWS_REGION, and else the server is asked."`
+	AccessID      string        `param:"accessId" doc:"The access key's id. Default: the AWS_ variables, then the AWS credentials file; for oss://, OSS_ACCESS_KEY_ID."`
+	AccessKey     plugin.Secret `doc:"The secret key."`
+	SessionToken  plugin.Secret `doc:"The token of temporary keys."`
+	InstanceRole  bool          `doc:"Take the keys from the role of this EC2 instance, ECS task or EKS pod."`
+	PathStyle     bool          `doc:"Put the bucket in the path even for Amazon, Google and Alibaba."`
+	Encrypt       bool          `doc:"Writing: ask for server-side encryption with AES-256."`
+	BlockSizeInMB int64         `doc:"Writing: the size of an upload's parts. Default: 8."`
+}
+
+// Extension teaches filereader and filewriter the URLs s3://bucket/key and oss://bucket/key.
+func Extension() file.Extension {
+	return file.StoreExtension("s3", "Amazon S3, Alibaba Cloud OSS and compatible stores.", []string{"s3", "s3a", "oss"}, storeAt)
+}
+
+func storeAt(location *url.URL, p params) (file.Store, string, error) {
+	s := Store{
+		Bucket: location.Host, Endpoint: p.Endpoint, Region: p.Region, PathStyle: p.PathStyle,
+		AccessID: p.AccessID, AccessKey: p.AccessKey, SessionToken: p.SessionToken, InstanceRole: p.InstanceRole,
+		Encrypt: p.Encrypt, PartSize: p.BlockSizeInMB << 20, scheme: location.Scheme,
+	}
+	if location.User != nil {
+		return nil, "", plugin.BadParam("accessId", "keys go here and in accessKey, or in the environment, but not in the URL")
+	}
+	if location.Scheme == "oss" {
+		if s.Endpoint = cmp.Or(s.Endpoint, os.Getenv("OSS_ENDPOINT")); s.Endpoint == "" {
+			return nil, "", plugin.BadParam("endpoint", "an oss:// URL needs it or the variable OSS_ENDPOINT, such as oss-cn-hangzhou.aliyuncs.com")
+		}
+		if s.AccessID == "" && s.AccessKey == "" {
+			s.AccessID, s.AccessKey = os.Getenv("OSS_ACCESS_KEY_ID"), plugin.Secret(os.Getenv("OSS_ACCESS_KEY_SECRET"))
+			s.SessionToken = plugin.Secret(os.Getenv("OSS_SESSION_TOKEN"))
+		}
+	}
+	return s, cmp.Or(strings.TrimLeft(location.Path, "/"), "."), s.validate()
+}
