@@ -13,7 +13,9 @@ func Key(name string) bool {
 }
 
 // Address reports whether a key's name says that its value is an address, which may hold a password.
-func Address(name string) bool { return endsWithAny(name, "url", "uri", "dsn", "path", "endpoint", "state") }
+func Address(name string) bool {
+	return endsWithAny(name, "url", "uri", "dsn", "path", "endpoint", "state")
+}
 
 func endsWithAny(name string, endings ...string) bool {
 	name = strings.ReplaceAll(strings.ToLower(name), "_", "")

@@ -1,0 +1,185 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-etl/sluice/config/internal/redact"
+	"github.com/sluice-etl/sluice/config/internal/tree"
+)
+
+// A Copy is a job in few words, as "sluice copy" takes it.
+type Copy struct {
+	// Source and Target are each a database URL, or a file's path or URL.
+	Source, Target string
+
+	// Table is the table, list or glob to read from a database. If the source is a file or
+	// a Query, it is the table to write.
+	Table string
+	Query string
+
+	// Mode is "insert" (the default), "upsert" or "refresh". Only "refresh" replaces a
+	// file. A missing table is created in any mode.
+	Mode string
+
+	// Channels is job.setting.speed.channel.
+	Channels int
+
+	// Reader, Writer and Setting hold further keys as "key=value", which win over the above.
+	// Dots in the key lead into objects, and a value that starts with [ or { is JSON.
+	Reader, Writer, Setting []string
+}
+
+// JobFile returns the job as JSON for a [Loader], with its passwords.
+func (c Copy) JobFile() ([]byte, error) {
+	return c.jobFile(func(_, _, text string) string { return tree.Escape(text) })
+}
+
+// PublicJobFile is [Copy.JobFile] with an environment variable in the place of each
+// password, such as ${env:SOURCE_PASSWORD}.
+func (c Copy) PublicJobFile() ([]byte, error) {
+	return c.jobFile(func(side, key, text string) string {
+		if redact.Key(key) {
+			return "${env:" + side + "_" + strings.ToUpper(key) + "}"
+		}
+		const stand = "\x00" // in no argument, and safe from Escape
+		return strings.ReplaceAll(tree.Escape(withoutPassword(key, text, stand)), stand, "${env:"+side+"_PASSWORD}")
+	})
+}
+
+type object = map[string]any
+
+// jobFile passes each text through spell.
+func (c Copy) jobFile(spell func(side, key, text string) string) ([]byte, error) {
+	from, reader := endpoint(c.Source)
+	to, writer := endpoint(c.Target)
+	setting := object{"speed": object{"channel": max(c.Channels, 1)}}
+	err := errors.Join(c.chooseTables(reader, writer), c.chooseMode(writer),
+		assign(reader, c.Reader), assign(writer, c.Writer), assign(setting, c.Setting))
+	if err != nil {
+		return nil, err
+	}
+	// Two copies may share a state directory, and only their names keep them apart.
+	identity := fmt.Sprintf("%q", []string{redact.Passwords(c.Source, ""), redact.Passwords(c.Target, ""), c.Table, c.Query})
+	job := object{"job": object{
+		"name":    "copy-" + digest([]string{identity})[:12],
+		"setting": respell(setting, "STATE", "", spell),
+		"content": []object{{
+			"reader": object{"name": from + "reader", "parameter": respell(reader, "SOURCE", "", spell)},
+			"writer": object{"name": to + "writer", "parameter": respell(writer, "TARGET", "", spell)},
+		}},
+	}}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err = encoder.Encode(job)
+	return out.Bytes(), err
+}
+
+// endpoint returns how the plugins for a place begin their names, and their first parameter.
+func endpoint(place string) (system string, params object) {
+	switch scheme(place) {
+	case "postgres", "postgresql":
+		return "postgresql", object{"url": place}
+	case "mysql", "mariadb":
+		return "mysql", object{"url": place}
+	case "sqlite":
+		return "sqlite", object{"url": place}
+	case "":
+		switch strings.ToLower(filepath.Ext(place)) {
+		case ".db", ".sqlite", ".sqlite3":
+			return "sqlite", object{"url": "sqlite:" + place}
+		}
+	}
+	return "file", object{"path": place}
+}
+
+func isDatabase(params object) bool { return params["url"] != nil }
+
+func (c Copy) chooseTables(reader, writer object) error {
+	switch {
+	case c.Query != "" && !isDatabase(reader):
+		return errors.New("a query needs a database as the source")
+	case c.Query != "":
+		reader["query"] = c.Query
+	case isDatabase(reader) && c.Table == "":
+		return errors.New("name the table to read, '*' for all of them, or give a query")
+	case isDatabase(reader):
+		reader["table"] = c.Table
+		return nil
+	}
+	switch {
+	case c.Table != "" && !isDatabase(writer):
+		return errors.New("the table is of no use here, since the target is a file")
+	case c.Table != "":
+		writer["table"] = c.Table
+	case c.Query != "" && isDatabase(writer) && !slices.ContainsFunc(c.Writer, func(s string) bool { return strings.HasPrefix(s, "table=") }):
+		return errors.New("name the table that takes the query's rows")
+	}
+	return nil
+}
+
+func (c Copy) chooseMode(writer object) error {
+	switch mode := cmp.Or(c.Mode, "insert"); {
+	case mode != "insert" && mode != "upsert" && mode != "refresh":
+		return fmt.Errorf("the mode is insert, upsert or refresh, not %q", mode)
+	case isDatabase(writer):
+		writer["writeMode"], writer["createTable"] = mode, true
+	case mode == "upsert":
+		return errors.New("upsert needs a database as the target; refresh replaces a file")
+	case mode == "refresh":
+		writer["writeMode"] = "truncate"
+	}
+	return nil
+}
+
+func assign(params object, assignments []string) error {
+	for _, assignment := range assignments {
+		path, text, found := strings.Cut(assignment, "=")
+		if !found || path == "" {
+			return errors.New("write each further key as key=value")
+		}
+		var value any = text
+		if strings.IndexAny(text, "[{") == 0 && json.Valid([]byte(text)) {
+			decoder := json.NewDecoder(strings.NewReader(text))
+			decoder.UseNumber()
+			if err := decoder.Decode(&value); err != nil {
+				return err
+			}
+		}
+		at, keys := params, strings.Split(path, ".")
+		for _, key := range keys[:len(keys)-1] {
+			if _, isObject := at[key].(object); !isObject {
+				at[key] = object{}
+			}
+			at = at[key].(object)
+		}
+		at[keys[len(keys)-1]] = value
+	}
+	return nil
+}
+
+func respell(value any, side, key string, spell func(side, key, text string) string) any {
+	switch v := value.(type) {
+	case string:
+		return spell(side, key, v)
+	case []any:
+		for i, item := range v {
+			v[i] = respell(item, side, key, spell)
+		}
+	case object:
+		spelt := make(object, len(v))
+		for name, member := range v {
+			spelt[tree.Escape(name)] = respell(member, side, name, spell)
+		}
+		return spelt
+	}
+	return value
+}

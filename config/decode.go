@@ -1,0 +1,206 @@
+package config
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mitchellh/mapstructure"
+
+	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// decode fills the struct that target points to from n. A value with a fault is reported
+// and left zero. The error is for a struct that no file could fill.
+//
+// Left to itself, mapstructure would print passwords in its errors, turn 1.9 into 1 and
+// know no line. So it is handed nodes, and the hook opens each one as the walk reaches it.
+func (f *findings) decode(n *tree.Node, target any) error {
+	d := decoder{f, map[*tree.Node][]param{}}
+	walk, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
+		Result:     target,
+		TagName:    "param",
+		Squash:     true,
+		MatchName:  func(key, field string) bool { return key == field },
+		DecodeHook: mapstructure.DecodeHookFuncValue(d.open),
+	})
+	if err != nil {
+		return err
+	}
+	return walk.Decode(n)
+}
+
+type decoder struct {
+	*findings
+	// params holds the keys of each object that has been opened.
+	params map[*tree.Node][]param
+}
+
+// raw is a value that is decoded later, or never.
+type raw struct{ node *tree.Node }
+
+// UnmarshalJSON marks raw as taking any shape; the decoder sets the node itself.
+func (*raw) UnmarshalJSON([]byte) error { return nil }
+
+func (d decoder) open(from, to reflect.Value) (any, error) {
+	n, isNode := from.Interface().(*tree.Node)
+	t := to.Type()
+	if !isNode || t.Kind() == reflect.Pointer {
+		return from.Interface(), nil
+	}
+	if t == reflect.TypeFor[raw]() {
+		return raw{n}, nil
+	}
+	value := reflect.New(t)
+	var err error
+	switch s := shapeOf(t); {
+	case s == shapeJSON:
+		d.ordered[n] = true
+		err = value.Interface().(json.Unmarshaler).UnmarshalJSON(n.AppendJSON(nil))
+	case s == shapeAny:
+		plain := json.NewDecoder(bytes.NewReader(n.AppendJSON(nil)))
+		plain.UseNumber()
+		err = plain.Decode(value.Interface())
+	case s == shapeList:
+		return n.Items(), nil
+	case s == shapeObject && n.Kind == tree.Object:
+		return d.fields(n, paramsOf(t)), nil
+	case s == shapeMap && n.Kind == tree.Object:
+		members := make(map[string]*tree.Node, len(n.Children))
+		for _, member := range n.Children {
+			members[member.Name] = member
+		}
+		return members, nil
+	case s == shapeObject:
+		err = fmt.Errorf("want an object with keys such as %s, not %v", someOf(keysOf(paramsOf(t))), n.Kind)
+	case s == shapeMap || !n.Scalar():
+		err = fmt.Errorf("want %s, not %v", describeType(t), n.Kind)
+	default:
+		d.secret[n] = s == shapeSecret
+		err = setScalar(value.Elem(), s, n.Text)
+	}
+	if err != nil {
+		d.pluginFault(n, err)
+		value.Elem().SetZero()
+	}
+	return value.Elem().Interface(), nil
+}
+
+// fields checks an object's keys, and returns its members under the names of their fields.
+func (d decoder) fields(n *tree.Node, params []param) map[string]*tree.Node {
+	d.params[n] = params
+	fields := make(map[string]*tree.Node, len(params))
+	for _, member := range n.Children {
+		i := slices.IndexFunc(params, func(p param) bool { return p.key == member.Name })
+		if i < 0 {
+			d.ignored[member] = true
+			d.unknownKey(member)
+		} else if !absent(member, params[i].typ) {
+			fields[params[i].field] = member
+		}
+	}
+	for _, p := range params {
+		if member := fields[p.field]; p.required && (member == nil || member.Empty() && member.Kind != tree.Object) {
+			d.faultBelow(n, p.key, "is required%s", inBrackets(p.doc))
+		}
+	}
+	return fields
+}
+
+// absent reports whether n is null, or the "" of a form that was not filled in.
+func absent(n *tree.Node, t reflect.Type) bool {
+	takesText := slices.Contains([]shape{shapeText, shapeSecret, shapeJSON, shapeAny}, shapeOf(t))
+	return n.Kind == tree.Null || n.Kind == tree.String && n.Text == "" && !takesText
+}
+
+func setScalar(v reflect.Value, s shape, text string) error {
+	var err error
+	switch trimmed := strings.TrimSpace(text); {
+	case s == shapeSyntax:
+		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
+	case s == shapeText, s == shapeSecret:
+		v.SetString(text)
+	case s == shapeBool:
+		v.SetBool(strings.EqualFold(trimmed, "true"))
+		if !v.Bool() && !strings.EqualFold(trimmed, "false") {
+			err = strconv.ErrSyntax
+		}
+	case s == shapeDuration:
+		var duration time.Duration
+		if duration, err = time.ParseDuration(trimmed); duration < 0 {
+			err = strconv.ErrRange
+		}
+		v.SetInt(int64(duration))
+	case v.CanInt():
+		var number int64
+		number, err = strconv.ParseInt(trimmed, 10, v.Type().Bits())
+		v.SetInt(number)
+	case v.CanUint():
+		var number uint64
+		number, err = strconv.ParseUint(trimmed, 10, v.Type().Bits())
+		v.SetUint(number)
+	default:
+		var number float64
+		if number, err = strconv.ParseFloat(trimmed, v.Type().Bits()); math.IsNaN(number) || math.IsInf(number, 0) {
+			err = strconv.ErrRange
+		}
+		v.SetFloat(number)
+	}
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return fmt.Errorf("%.40q is out of range", text)
+	case err != nil && s == shapeDuration:
+		return fmt.Errorf(`want a duration with its unit, such as "90s" or "2h", not %.40q`, text)
+	case err != nil:
+		return fmt.Errorf("want %s, not %.40q", describeType(v.Type()), text)
+	}
+	return nil
+}
+
+// pluginFault reports what a plugin's own code found wrong with n.
+func (f *findings) pluginFault(n *tree.Node, err error) {
+	var found []Note
+	for _, fault := range paramErrors("", err) {
+		if note := f.note(n, fault.Key, "%s", f.withoutSecrets(n, fault.Err)); !f.follows(note.Key) {
+			found = append(found, note)
+		}
+	}
+	// Only now, so that the plugin's faults do not hide each other.
+	for _, note := range found {
+		f.faults = append(f.faults, note)
+		f.excuse(note.Key)
+	}
+}
+
+// paramErrors takes joined errors apart, and gives each its key below base.
+func paramErrors(base string, err error) (faults []plugin.ParamError) {
+	switch e := err.(type) { //nolint:errorlint // errors.As would find only the first of several
+	case *plugin.ParamError:
+		return paramErrors(tree.JoinPath(base, e.Key), e.Err)
+	case interface{ Unwrap() []error }:
+		for _, part := range e.Unwrap() {
+			faults = append(faults, paramErrors(base, part)...)
+		}
+		return faults
+	default:
+		return []plugin.ParamError{{Key: base, Err: err}}
+	}
+}
+
+func someOf(keys []string) string { return strings.Join(keys[:min(len(keys), 4)], ", ") }
+
+func inBrackets(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + strings.TrimSuffix(text, ".") + ")"
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// findDifferences notes where DataX would do something else with this very file.
+func (l *load) findDifferences() {
+	setting, _ := l.root.Follow("job.setting")
+	limit, total, each := l.doc.Job.Setting.ErrorLimit, l.doc.Job.Setting.Speed, l.doc.Core.Transport.Channel.Speed
+	switch {
+	case limit.Record == nil && limit.Percentage == nil:
+		l.differs(setting, "with no errorLimit, the first bad record fails the job; DataX drops any number of them")
+	case limit.Record != nil && *limit.Record > 0 && limit.Percentage != nil:
+		l.differs(setting.Find("errorLimit.percentage"), "applies as well as record; DataX ignores it")
+	}
+	for key, alone := range map[string]bool{"speed.byte": total.Byte > 0 && each.Byte <= 0, "speed.record": total.Record > 0 && each.Record <= 0} {
+		if alone {
+			l.differs(setting.Find(key), "limits the job as a whole; DataX refuses it without a limit for each channel")
+		}
+	}
+	for _, entry := range l.doc.Job.Content {
+		for _, used := range append([]pluginEntry{entry.Reader, entry.Writer}, entry.Transformer...) {
+			for _, d := range pluginDifferences() {
+				if at := used.Parameter.node; at != nil && slices.Contains(strings.Fields(d.plugins), used.Name) {
+					if at = at.Find(d.key); at != nil && !at.Empty() {
+						l.differs(at, "%s", d.text)
+					}
+				}
+			}
+		}
+	}
+}
+
+// A difference holds for any of some plugins, if a job sets key or there is no key.
+type difference struct{ plugins, key, text string }
+
+func pluginDifferences() []difference {
+	const (
+		textReaders = "txtfilereader ftpreader ossreader s3reader"
+		textWriters = "txtfilewriter ftpwriter osswriter s3writer"
+		sqlReaders  = "mysqlreader postgresqlreader sqlitereader rdbmsreader"
+		sqlWriters  = "mysqlwriter postgresqlwriter sqlitewriter rdbmswriter"
+	)
+	return []difference{
+		{textReaders, "", "bad quoting, undecodable bytes, impossible dates and 1.9 as a long are reported; DataX bends them"},
+		{textWriters, "", "files appear only when the job has succeeded, and values are not trimmed or cut to seconds"},
+		{"ftpreader ftpwriter", "protocol", "over SFTP the server's host key must be known; DataX accepts any"},
+		{sqlReaders, "", "fractions of a second are kept, and values without a zone are never shifted; DataX cuts and shifts them"},
+		{sqlReaders, "splitPk", "the number of tasks, and so of output files, follows the table's size, not 5 for each channel"},
+		{sqlWriters, "", "a task is one transaction, so a failed one leaves no rows; DataX commits every batch"},
+		{"dx_substr dx_pad dx_replace", "", "positions count characters, so an emoji is one; DataX counts it as two"},
+		{"dx_filter", "", "decimals are compared exactly; DataX compares them as floats"},
+		{"dx_digest", "", "both paras are read in any letter case; DataX takes MD5 for sha1"},
+	}
+}

@@ -1,0 +1,189 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A Loader turns job files into jobs. It connects to nothing and changes nothing.
+type Loader struct {
+	// Registry holds the plugins that a file may name.
+	Registry plugin.Registry
+
+	// Vars holds the values of ${name} and $name.
+	Vars map[string]string
+
+	// LookupEnv gives the values of ${env:NAME}; [os.LookupEnv] fits. Nil lets a file
+	// read no environment variable.
+	LookupEnv func(name string) (value string, ok bool)
+
+	// Core is the path of a site-wide core.json, which each file is laid over.
+	Core string
+
+	// State, if set, takes the place of job.setting.state.
+	State string
+
+	// StateStore returns the store for a state that is a URL, without connecting to it.
+	// Nil allows only directories.
+	StateStore func(url string) (state.Store, error)
+}
+
+// A File is a job file that has no fault.
+type File struct {
+	// Jobs holds a job for each entry of job.content, to be run in order until one fails.
+	// There are several only under job.setting.allContent.
+	Jobs []container.Job[plugin.Record]
+
+	// DryRun says that the file asks for [container.Job.DryRun] in place of a run.
+	DryRun bool
+
+	// Stdout tells a program whether it may print there itself.
+	Stdout Stdout
+
+	// Warnings tells of what was ignored, and Differences of what DataX would do otherwise.
+	Warnings, Differences []Note
+}
+
+// Load reads the job file at path. The error for a file with faults is [Faults].
+func (ld Loader) Load(path string) (*File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return ld.Read(path, file)
+}
+
+// Read is [Loader.Load] for a file's content. name stands for the file in faults, tells
+// YAML by its ending, and names a job that does not name itself.
+func (ld Loader) Read(name string, r io.Reader) (*File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, tree.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	root, err := parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if ld.Core != "" {
+		core, err := readCore(ld.Core)
+		if err != nil {
+			return nil, err
+		}
+		root.Underlay(core)
+	}
+
+	l := load{Loader: ld, findings: newFindings(), root: root}
+	undefined := l.expandVariables()
+	l.findRepeatedKeys()
+	if err := l.decode(root, &l.doc); err != nil {
+		return nil, err
+	}
+	jobs := l.jobs(cmp.Or(l.doc.Job.Name, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))))
+	l.reportVariables(undefined)
+	if len(l.faults) > 0 {
+		return nil, Faults(inFileOrder(l.faults))
+	}
+	l.findDifferences()
+	return &File{
+		Jobs: jobs, DryRun: l.doc.Job.Setting.DryRun, Stdout: l.stdout(),
+		Warnings: inFileOrder(l.warnings), Differences: inFileOrder(l.differences),
+	}, nil
+}
+
+func parse(name string, data []byte) (*tree.Node, error) {
+	root, err := tree.Parse(name, data)
+	if syntax, ok := errors.AsType[*tree.Error](err); ok {
+		return nil, Faults{{File: syntax.File, Line: syntax.Line, Column: syntax.Column, Message: syntax.Message}}
+	}
+	return root, err
+}
+
+// A load is the work on one file.
+type load struct {
+	Loader
+	*findings
+	root *tree.Node
+	doc  document
+}
+
+// faultAt reports the value at path, unless its fault may follow from an earlier one.
+func (l *load) faultAt(path, format string, args ...any) {
+	if at, rest := l.root.Follow(path); !l.follows(tree.JoinPath(at.Path(), rest)) {
+		l.faultBelow(l.root, path, format, args...)
+	}
+}
+
+// findRepeatedKeys refuses what DataX settles silently in favour of the last.
+func (l *load) findRepeatedKeys() {
+	l.root.Walk(func(object *tree.Node) {
+		if object.Kind != tree.Object {
+			return
+		}
+		seen := make(map[string]*tree.Node, len(object.Children))
+		for _, member := range object.Children {
+			if first := seen[member.Name]; first != nil && !first.Equal(member) {
+				l.fault(member, "is also set on line %d, to something else; keep one", first.Line)
+			}
+			seen[member.Name] = member
+		}
+	})
+}
+
+func (l *load) jobs(name string) []container.Job[plugin.Record] {
+	l.refuseFeatures()
+	shared := l.settings()
+	jobs := make([]container.Job[plugin.Record], len(l.doc.Job.Content))
+	for i, entry := range l.doc.Job.Content {
+		path := fmt.Sprintf("job.content[%d]", i)
+		job := shared
+		if job.Name = name; len(jobs) > 1 {
+			job.Name = fmt.Sprintf("%s[%d]", name, i)
+		}
+		at := path + ".reader"
+		job.Reader = build(l, at, entry.Reader, l.factory(Reader, at, entry.Reader).NewReader)
+		for k, step := range entry.Transformer {
+			at = fmt.Sprintf("%s.transformer[%d]", path, k)
+			job.Transformers = append(job.Transformers, build(l, at, step, l.factory(Transformer, at, step).NewTransformer))
+		}
+		at = path + ".writer"
+		job.Writer = build(l, at, entry.Writer, l.factory(Writer, at, entry.Writer).NewWriter)
+		if node := l.root.Find(path); node != nil {
+			job.State.Key, job.State.Fingerprint = l.stateKey(name, node), l.fingerprint(node)
+		}
+		job.Hooks = l.rejects(i)
+		jobs[i] = job
+	}
+	return jobs
+}
+
+// refuseFeatures reports what a file asks for that would otherwise be left undone.
+func (l *load) refuseFeatures() {
+	job := l.doc.Job
+	if job.Setting.KeyVersion != "" {
+		l.faultAt("job.setting.keyVersion", `encrypted values are not supported; write each as "${env:NAME}", set that environment variable, and remove this key`)
+	}
+	for key, h := range map[string]handler{"job.preHandler": job.PreHandler, "job.postHandler": job.PostHandler} {
+		if h != (handler{}) {
+			l.faultAt(key, "Java handlers are not supported; use the writer's preSql and postSql, or hooks in Go")
+		}
+	}
+	switch entries := len(job.Content); {
+	case entries > 1 && !job.Setting.AllContent:
+		second, _ := l.root.Follow("job.content[1]")
+		l.faults = append(l.faults, l.note(second, "",
+			"there are %d entries, and DataX runs only the first; remove the others, or set job.setting.allContent to run them all", entries))
+	case entries > 1 && cmp.Or(l.State, job.Setting.State) != "":
+		l.faultAt("job.setting.allContent", "cannot go with a state, since resuming one entry would repeat those before it; give each entry a file of its own")
+	}
+}

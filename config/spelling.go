@@ -1,0 +1,93 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-etl/sluice/config/internal/tree"
+)
+
+// unknownKey reports a member that its object has no field for. One that was probably
+// meant to take effect is a fault, since the job would otherwise do something else than
+// its author thinks.
+func (d decoder) unknownKey(member *tree.Node) {
+	object := member.Parent
+	if plain, starred := strings.CutPrefix(member.Name, "*"); starred && slices.Contains(keysOf(d.params[object]), plain) {
+		d.fault(member, `encrypted values are not supported; write "%s": "${env:NAME}" and set that environment variable`, plain)
+		d.excuse(tree.JoinPath(object.Path(), plain))
+		return
+	}
+	likely := closest(member.Name, keysOf(d.params[object]))
+	switch home := d.homeOf(member); {
+	case home != "" && member.Empty():
+	case home != "":
+		d.fault(member, "has no effect here; it belongs %s", home)
+	case likely != "" && object.Member(likely) == nil:
+		d.fault(member, "unknown key; did you mean %q?", likely)
+		d.excuse(tree.JoinPath(object.Path(), likely))
+	default:
+		d.warn(member, "unknown key, ignored")
+	}
+}
+
+// homeOf says where a key belongs that stands one level too high or too low.
+func (d decoder) homeOf(member *tree.Node) string {
+	if member.Name == "name" || member.Name == "type" {
+		return "" // people label anything with these
+	}
+	for _, p := range d.params[member.Parent] {
+		if slices.Contains(keysOf(p.nested()), member.Name) {
+			return "inside " + p.key
+		}
+	}
+	outer := member.Parent.Parent
+	if outer != nil && outer.Kind == tree.Array {
+		outer = outer.Parent
+	}
+	if slices.Contains(keysOf(d.params[outer]), member.Name) {
+		return "one level up, beside " + member.Parent.Key()
+	}
+	return ""
+}
+
+// closest returns the candidate that name is most likely a misspelling of, or "".
+func closest(name string, candidates []string) string {
+	fold := func(s string) string {
+		return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(s))
+	}
+	name = fold(name)
+	best, least := "", 3
+	for _, candidate := range candidates {
+		folded := fold(candidate)
+		allowed := min(len(folded)/4, 2)
+		if len(name) > len(folded)+allowed {
+			continue
+		}
+		if distance := editDistance(name, folded); distance <= allowed && distance < least {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}
+
+// editDistance counts the insertions, deletions, replacements and swaps of neighbours that
+// turn a into b.
+func editDistance(a, b string) int {
+	cost := make([][]int, len(a)+1)
+	for i := range cost {
+		cost[i] = make([]int, len(b)+1)
+		for j := range cost[i] {
+			switch {
+			case i == 0 || j == 0:
+				cost[i][j] = i + j
+			case a[i-1] == b[j-1]:
+				cost[i][j] = cost[i-1][j-1]
+			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
+				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-2][j-2])
+			default:
+				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-1][j-1])
+			}
+		}
+	}
+	return cost[len(a)][len(b)]
+}
