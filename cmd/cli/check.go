@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-etl/sluice/config"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var flags fileFlags
+	var quiet bool
+	cmd := &cobra.Command{
+		Use:   "check JOB...",
+		Short: "Find every fault in job files, offline",
+		Long: `Check reports every fault in each job file, with its line and key, and lists what will
+differ from DataX. A folder stands for the .json, .yaml and .yml files below it. Nothing is
+connected to; "run --dry-run" does that.`,
+		Example: a.examples(`check jobs/`, `check orders.json -Dday=20240102`),
+		Args:    cobra.MinimumNArgs(1),
+		RunE: action(func(ctx context.Context, args []string) error {
+			loader, err := a.loader(&flags)
+			if err != nil {
+				return err
+			}
+			paths, err := jobFiles(args)
+			if err != nil {
+				return err
+			}
+			ready := 0
+			for _, path := range paths {
+				file, err := a.read(ctx, loader, path)
+				if a.printVerdict(path, file, err, quiet); err == nil {
+					ready++
+				}
+			}
+			fmt.Fprintf(a.stdout, "%d of %d ready\n", ready, len(paths))
+			if ready < len(paths) {
+				return errReported
+			}
+			return nil
+		}),
+		ValidArgsFunction: completeJobFiles,
+	}
+	flags.add(cmd.Flags())
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "leave out what will differ from DataX")
+	return cmd
+}
+
+func (a *app) printVerdict(path string, file *config.File, err error, quiet bool) {
+	list := func(label string, notes []config.Note) {
+		for _, note := range notes {
+			fmt.Fprintf(a.stdout, "  %s %s\n", label, note)
+		}
+	}
+	path = shownName(path)
+	if err == nil {
+		fmt.Fprintf(a.stdout, "%s: ready\n", path)
+		list("warning:", file.Warnings)
+		if !quiet {
+			list("differs:", file.Differences)
+		}
+		return
+	}
+	fmt.Fprintf(a.stdout, "%s: not ready\n", path)
+	if faults, ok := errors.AsType[config.Faults](err); ok {
+		list("error:", faults)
+	} else {
+		fmt.Fprintf(a.stdout, "  error: %v\n", err)
+	}
+}
+
+func jobExtensions() []string { return []string{"json", "yaml", "yml"} }
+
+func completeJobFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return jobExtensions(), cobra.ShellCompDirectiveFilterFileExt
+}
+
+// jobFiles replaces each folder by the job files below it.
+func jobFiles(args []string) (paths []string, err error) {
+	for _, arg := range args {
+		if info, err := os.Stat(arg); err != nil || !info.IsDir() {
+			paths = append(paths, arg)
+			continue
+		}
+		before := len(paths)
+		err := fs.WalkDir(os.DirFS(arg), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && slices.Contains(jobExtensions(), strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))) {
+				paths = append(paths, filepath.Join(arg, path))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(paths) == before {
+			return nil, fmt.Errorf("there is no .json, .yaml or .yml file in %s", arg)
+		}
+	}
+	return paths, nil
+}

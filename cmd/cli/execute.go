@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// job is the only kind that the command runs.
+type job = container.Job[plugin.Record]
+
+// outputFlags are the flags of every command that opens a job's plugins.
+type outputFlags struct {
+	report string
+	quiet  bool
+	level  logLevel
+}
+
+func (f *outputFlags) add(flags *pflag.FlagSet) {
+	f.level = logLevel(slog.LevelWarn)
+	flags.StringVar(&f.report, "report", "", "write the outcome to `FILE` as JSON, also after a failure; - is standard output")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no progress and no summary")
+	flags.Var(&f.level, "loglevel", "debug, info, warn or error")
+}
+
+// runFlags are the flags of every command that runs a whole job.
+type runFlags struct {
+	outputFlags
+	dryRun            bool
+	resume, startOver bool
+
+	dataX bool
+	jobID int64
+}
+
+func (f *runFlags) add(flags *pflag.FlagSet) {
+	f.outputFlags.add(flags)
+	flags.BoolVar(&f.dryRun, "dry-run", false, "connect, check and print the plan, and change nothing")
+	flags.BoolVar(&f.resume, "resume", false, "go on with the unfinished run in the state, even if it is old or the job has changed")
+	flags.BoolVar(&f.startOver, "start-over", false, "discard the unfinished run in the state; rows that it committed stay")
+}
+
+// runner returns what takes a job to its end. Another way to run or to watch jobs has its
+// flags in runFlags, and is chosen here.
+func (f *runFlags) runner() func(job, context.Context) (container.Report, error) {
+	return job.Run
+}
+
+// run runs the jobs of a file until one fails, and reports whatever happens, a failure to
+// load the file included.
+func (a *app) run(ctx context.Context, f *runFlags, load func() (*config.File, error)) error {
+	if f.resume && f.startOver {
+		return usageError{errors.New("--resume and --start-over exclude each other")}
+	}
+	return a.reporting(f.report, func(outcome *outcome) error {
+		file, err := load()
+		if err != nil {
+			if f.dataX {
+				newDataXLog(a.stdout, f.jobID, false).failure("Framework-03", err)
+			}
+			return err
+		}
+		for _, j := range file.Jobs {
+			if err := f.setPolicy(&j.State); err != nil {
+				return err
+			}
+			j.Logger = a.logger(f.level)
+			if f.dryRun || file.DryRun {
+				err = a.dryRun(ctx, j, outcome)
+			} else {
+				err = a.runJob(ctx, f, j, file.Stdout, outcome)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (f *runFlags) setPolicy(state *container.State) error {
+	switch {
+	case (f.resume || f.startOver) && state.Store == nil:
+		return usageError{errors.New("--resume and --start-over need a state: give --state, or set job.setting.state")}
+	case f.resume:
+		state.Policy = container.ResumeAnyway
+	case f.startOver:
+		state.Policy = container.StartOver
+	}
+	return nil
+}
+
+func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout config.Stdout, outcome *outcome) error {
+	switch {
+	case f.quiet:
+	case f.dataX && stdout == config.StdoutFile:
+		newDataXLog(a.stderr, f.jobID, j.Transformers != nil).watch(&j)
+	case f.dataX:
+		newDataXLog(a.stdout, f.jobID, j.Transformers != nil).watch(&j)
+	default:
+		a.showProgress(&j, stdout)
+	}
+	report, err := f.runner()(j, ctx)
+	outcome.add(report)
+	if err != nil {
+		return fmt.Errorf("%w%s", err, aftermath(report, err, j.State.Store != nil))
+	}
+	if !f.quiet && !f.dataX {
+		fmt.Fprint(a.stderr, summary(report))
+	}
+	return nil
+}
+
+func (a *app) dryRun(ctx context.Context, j job, outcome *outcome) error {
+	plan, err := j.DryRun(ctx)
+	if err != nil {
+		return err
+	}
+	outcome.Plans = append(outcome.Plans, plan)
+	_, err = fmt.Fprintf(a.beside(outcome), "%sThis was a dry run: nothing was changed.\n", describePlan(j.Name, plan))
+	return err
+}

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice-etl/sluice/config"
+)
+
+// fileFlags are the flags of every command that reads a job file.
+type fileFlags struct {
+	params, jvm, defines []string
+	core, state          string
+}
+
+func (f *fileFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVarP(&f.params, "params", "p", nil, "variables, as in \"-Dday=20240102 -Dcity='New York'\"")
+	flags.StringArrayVarP(&f.defines, "define", "D", nil, "one variable, as `name=value`, with no quoting of its own")
+	flags.StringArrayVarP(&f.jvm, "jvm", "j", nil, "datax.py's JVM flags, of which only -Dname=value counts")
+	flags.StringVar(&f.core, "core", "", "a site-wide core.json `FILE` (default $SLUICE_CORE)")
+	f.addState(flags)
+}
+
+func (f *fileFlags) addState(flags *pflag.FlagSet) {
+	flags.StringVar(&f.state, "state", "", "the `DIR` or database URL that lets the job resume and keep a cursor")
+}
+
+func (a *app) loader(f *fileFlags) (config.Loader, error) {
+	vars, err := f.variables()
+	if err != nil {
+		return config.Loader{}, usageError{err}
+	}
+	if _, set := vars["user.timezone"]; set {
+		a.warn("user.timezone has no effect, since the machine's zone is never used; set common.column.timeZone in the job or in core.json")
+	}
+	return config.Loader{
+		Registry: a.registry, Vars: vars, LookupEnv: os.LookupEnv,
+		Core: cmp.Or(f.core, os.Getenv("SLUICE_CORE")), State: f.state, StateStore: a.StateStore,
+	}, nil
+}
+
+// load reads the job file that an argument names, and prints its warnings.
+func (a *app) load(ctx context.Context, f *fileFlags, place string) (*config.File, error) {
+	loader, err := a.loader(f)
+	if err != nil {
+		return nil, err
+	}
+	file, err := a.read(ctx, loader, place)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range file.Warnings {
+		a.warn(note.String())
+	}
+	return file, nil
+}
+
+// read takes a path, "-" for standard input or, as datax.py does, an HTTP URL.
+func (a *app) read(ctx context.Context, loader config.Loader, place string) (*config.File, error) {
+	switch {
+	case place == "-":
+		return loader.Read("stdin", a.stdin)
+	case !isHTTP(place):
+		return loader.Load(place)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, place, nil)
+	if err != nil {
+		return nil, errors.New("the job's URL is malformed") // the error would quote its password
+	}
+	name := shownName(place)
+	response, err := http.DefaultClient.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("fetch %s: %w", name, failure.Err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("fetch %s: %s", name, response.Status)
+	}
+	return loader.Read(name, response.Body)
+}
+
+func isHTTP(place string) bool {
+	return strings.HasPrefix(place, "http://") || strings.HasPrefix(place, "https://")
+}
+
+// shownName leaves out the parts of a URL that may hold a password or a token.
+func shownName(place string) string {
+	if !isHTTP(place) {
+		return place
+	}
+	place, _, _ = strings.Cut(place[strings.LastIndex(place, "@")+1:], "?")
+	return place
+}
