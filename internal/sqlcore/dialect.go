@@ -35,6 +35,9 @@ type Dialect struct {
 	// ColumnType returns the type that holds every value of a source's column, as CREATE
 	// TABLE wants it. key says that the column is part of the primary key.
 	ColumnType func(c plugin.Column, key bool) string
+	// Fit changes the types of a new table's columns where together they would pass a limit
+	// on the size of a row or a key. key says which columns are part of the primary key.
+	Fit func(types []string, key []bool)
 	// TableOptions follows the columns in CREATE TABLE.
 	TableOptions string
 	// CheckName reports a name that CREATE TABLE would refuse or cut.
@@ -56,6 +59,9 @@ type Dialect struct {
 	// Insert returns the statement that stores rows, a VALUES list or a SELECT that ends
 	// in a WHERE clause, as load says. Nil means a plain INSERT.
 	Insert func(load *Load, rows string) string
+	// Receive returns the column to which a source's values are converted for a target's,
+	// where that depends on the source's type. Nil means the target's.
+	Receive func(from, to plugin.Column) plugin.Column
 	// Special is asked about a value that could not be converted for a column. It returns
 	// what to store if the database has such a value all the same, as with a zero date.
 	Special func(c *Column, v plugin.Value) (plugin.Value, bool)

@@ -38,6 +38,10 @@ type Batch struct {
 	row     []plugin.Value
 	special func(*Column, plugin.Value) (plugin.Value, bool)
 	bad     plugin.BadRecords
+
+	// round says that the job allows values to be rounded, and lost counts those of Lose.
+	round bool
+	lost  int64
 }
 
 // A converter makes one field of a record fit one column.
@@ -73,6 +77,16 @@ func (b *Batch) Rows() iter.Seq2[int, []plugin.Value] {
 // Reject notes that the row at index is not stored. cause is a [plugin.BadRecord].
 func (b *Batch) Reject(index int, cause error) { b.bad.Add(index, cause) }
 
+// Lose is called for a value that the database would round or pad as it stores it. It
+// returns cause unless the job allows that, and then counts the value as rounded.
+func (b *Batch) Lose(cause error) error {
+	if !b.round {
+		return cause
+	}
+	b.lost++
+	return nil
+}
+
 func (b *Batch) convert(rec *plugin.Record) error {
 	for i := range b.columns {
 		c := &b.columns[i]
@@ -97,6 +111,7 @@ func (b *Batch) convert(rec *plugin.Record) error {
 
 // rounded returns how many values have been rounded since it was last called.
 func (b *Batch) rounded() (n int64) {
+	n, b.lost = b.lost, 0
 	for _, c := range b.columns {
 		n += c.Rounded()
 	}

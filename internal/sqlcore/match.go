@@ -169,6 +169,9 @@ func (s *sink) planConversions(r *route) error {
 				to.Kind = plugin.KindNull
 			}
 		}
+		if t.Receive != nil {
+			to = t.Receive(from, to)
+		}
 		if t.Created {
 			to.Override = from.Override
 		}
@@ -188,7 +191,7 @@ func (s *sink) planConversions(r *route) error {
 
 // newBatch returns the batch of one transaction.
 func (s *sink) newBatch(r *route) (*Batch, error) {
-	b := &Batch{row: make([]plugin.Value, len(r.fields)), special: r.target.Special}
+	b := &Batch{row: make([]plugin.Value, len(r.fields)), special: r.target.Special, round: s.round}
 	for i, conversion := range r.conversions {
 		c, err := plugin.NewConverter(conversion)
 		if err != nil {

@@ -60,9 +60,17 @@ func (s *sink) design(t *target) (*Table, error) {
 
 // createTable returns the statement that creates a table under the given name.
 func (d *Dialect) createTable(name Name, table *Table, withKey bool) string {
+	types, key := make([]string, len(table.Columns)), make([]bool, len(table.Columns))
+	for i, c := range table.Columns {
+		key[i] = slices.Contains(table.PrimaryKey, c.Name)
+		types[i] = d.ColumnType(c.Column, key[i])
+	}
+	if d.Fit != nil {
+		d.Fit(types, key)
+	}
 	var lines []string
-	for _, c := range table.Columns {
-		line := strings.TrimSpace(d.Quote(c.Name) + " " + d.ColumnType(c.Column, slices.Contains(table.PrimaryKey, c.Name)))
+	for i, c := range table.Columns {
+		line := strings.TrimSpace(d.Quote(c.Name) + " " + types[i])
 		if c.NotNull {
 			line += " NOT NULL"
 		}

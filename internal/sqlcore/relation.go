@@ -201,7 +201,7 @@ func (r *relation) selectColumns(ctx context.Context, c Conn, want selection) er
 	var kept []string
 	for i := range plain {
 		if plain[i] >= 0 && len(schema) == len(plain) {
-			schema[i] = r.table.Columns[plain[i]].Column
+			schema[i] = r.table.Columns[plain[i]].asRead()
 			kept = append(kept, schema[i].Name)
 		}
 	}

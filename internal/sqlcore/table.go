@@ -53,6 +53,10 @@ type Column struct {
 
 	// Base is the driver's own word for how values are stored, where Type does not say.
 	Base string
+	// Charset is the encoding in which text is stored, where each column has its own.
+	Charset string
+	// ReadsNull says that a value may be read as NULL in spite of NotNull, as a zero date.
+	ReadsNull bool
 	// Generated says that the database computes the value, so none is written.
 	Generated bool
 	// HasDefault says that a row may leave the column out.
@@ -63,6 +67,12 @@ type Column struct {
 	Sequence string
 	// Unordered says that ORDER BY and "<" disagree on it, as with MySQL's ENUM.
 	Unordered bool
+}
+
+// asRead returns the column as that of a record.
+func (c Column) asRead() plugin.Column {
+	c.NotNull = c.NotNull && !c.ReadsNull
+	return c.Column
 }
 
 // A ForeignKey says that the Columns of Child refer to the ParentColumns of Parent.
@@ -76,7 +86,7 @@ type ForeignKey struct {
 func (t *Table) Schema() plugin.Schema {
 	schema := make(plugin.Schema, len(t.Columns))
 	for i, c := range t.Columns {
-		schema[i] = c.Column
+		schema[i] = c.asRead()
 	}
 	return schema
 }

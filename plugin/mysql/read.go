@@ -1,0 +1,233 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// zeroDatesCount names the count of zero dates that were read as NULL.
+const zeroDatesCount = "zero dates"
+
+func (c *conn) zeroAsNull() bool {
+	return !c.server.writing && c.server.address != nil && c.server.address.zeroAsNull
+}
+
+func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error) {
+	if err := c.restore(ctx); err != nil {
+		return nil, err
+	}
+	// No one spelling suits a query with a limit of its own, a WITH clause and columns of
+	// the same name; a SHOW or a CALL can only be run.
+	query = trimStatement(query)
+	result, err := c.std.Open(ctx, query+"\nLIMIT 0")
+	if number(err) == erParse {
+		if result, err = c.std.Open(ctx, "("+query+"\n) LIMIT 0"); err != nil && !errors.Is(err, plugin.ErrTransient) {
+			result, err = c.std.Open(ctx, query)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	if len(result.Types) == 0 {
+		return nil, errors.New("the statement returns no rows")
+	}
+	return schemaOf(result.Types), result.Skip()
+}
+
+func trimStatement(query string) string { return strings.TrimRight(query, "; \t\r\n") }
+
+func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[plugin.Record]) error {
+	if scan.Tag != "" {
+		if _, err := c.Exec(ctx, label(scan.Tag)); err != nil {
+			return err
+		}
+		// The label must outlast the restoring that comes before the query.
+		c.undo = nil
+		defer func() { c.undo = append(c.undo, dropLabel) }()
+	}
+	q, err := c.newQuery(ctx, scan.Query, scan.Args, scan.Schema)
+	if err != nil {
+		return err
+	}
+	result, err := q.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	if err := q.check(schemaOf(result.Types)); err != nil {
+		return err
+	}
+	decoders := q.decoders()
+	var zeros int64
+	for i, column := range scan.Schema {
+		if c.zeroAsNull() && isMoment(column.Kind) {
+			decoders[i] = nullingZeros(decoders[i], &zeros)
+		}
+	}
+	err = result.Send(scan.Schema, decoders, out)
+	plugin.Count(ctx, zeroDatesCount, zeros)
+	return err
+}
+
+func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each func(row []plugin.Value) error) error {
+	q, err := c.newQuery(ctx, text, args, nil)
+	if err != nil {
+		return err
+	}
+	result, err := q.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	// Only the result tells whether the query should have been sent in another form.
+	if q.schema = schemaOf(result.Types); !slices.ContainsFunc(q.schema, q.mayNeedCast) {
+		return result.Each(q.decoders(), each)
+	}
+	if err := result.Skip(); err != nil {
+		return err
+	}
+	exact, err := q.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer exact.Close()
+	return exact.Each(q.decoders(), each)
+}
+
+// A query is a statement that is about to be sent. It is prepared, since the text protocol
+// rounds FLOAT.
+type query struct {
+	*conn
+	text   string
+	args   []any
+	schema plugin.Schema
+	// utc says that the session is in UTC, if that matters.
+	utc bool
+}
+
+func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, schema plugin.Schema) (*query, error) {
+	if err := c.restore(ctx); err != nil {
+		return nil, err
+	}
+	q := &query{conn: c, text: trimStatement(text), schema: schema}
+	if schema == nil || slices.ContainsFunc(schema, func(c plugin.Column) bool { return c.Kind == plugin.KindInstant }) ||
+		slices.ContainsFunc(args, func(v plugin.Value) bool { return v.Kind() == plugin.KindInstant }) {
+		z, err := c.zone(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if args, err = c.localize(ctx, z, args); err != nil {
+			return nil, err
+		}
+		q.utc = z.utc
+	}
+	for _, v := range args {
+		q.args = append(q.args, argument(v))
+	}
+	return q, nil
+}
+
+func argument(v plugin.Value) any {
+	switch v.Kind() {
+	case plugin.KindUint:
+		return v.Uint()
+	case plugin.KindDate, plugin.KindTimestamp: // the driver would move a time.Time to the pool's zone
+		return v.String()
+	default:
+		return stdsql.Arg(v)
+	}
+}
+
+// The expressions through which some columns must be read to arrive unchanged.
+const (
+	asUnixTime = "IF(%[1]s IS NULL, NULL, IFNULL(UNIX_TIMESTAMP(%[1]s), 0))" // MariaDB makes NULL of a zero date
+	asText     = "CAST(%s AS CHAR)"
+	asUnsigned = "CAST(%s AS UNSIGNED)"
+	asSigned   = "CAST(%s AS SIGNED)"
+)
+
+// cast returns the expression through which a column is read, or nothing.
+func (q *query) cast(c plugin.Column) string {
+	switch {
+	case c.Kind == plugin.KindInstant && (!q.utc || q.parsesTime):
+		return asUnixTime
+	case isMoment(c.Kind) && q.parsesTime:
+		return asText
+	case c.Type == "bit" && q.mariaDB: // it sends a computed BIT as digits, and a stored one as bytes
+		return asUnsigned
+	case c.Type == "tinyint(1)" && q.server.address == nil: // a host's pool may make true of 5
+		return asSigned
+	default:
+		return ""
+	}
+}
+
+func (q *query) mayNeedCast(c plugin.Column) bool { return q.cast(c) != "" }
+
+func (q *query) open(ctx context.Context) (*stdsql.Result, error) {
+	if !slices.ContainsFunc(q.schema, q.mayNeedCast) {
+		return q.std.Open(ctx, q.text, q.args...)
+	}
+	names, values := make([]string, len(q.schema)), make([]string, len(q.schema))
+	for i, c := range q.schema {
+		names[i] = fmt.Sprintf("c%d", i)
+		if values[i] = names[i]; q.cast(c) != "" {
+			values[i] = fmt.Sprintf(q.cast(c), names[i])
+		}
+	}
+	before := "WITH sluice_rows (" + strings.Join(names, ", ") + ") AS (" + q.text + "\n"
+	after := ") SELECT " + strings.Join(values, ", ") + " FROM sluice_rows"
+	// MariaDB drops an inner ORDER BY that has no LIMIT. If it has one, this is an error.
+	if q.mariaDB && regexp.MustCompile(`(?i)\border\s+by\b`).MatchString(q.text) {
+		if result, err := q.std.Open(ctx, before+"LIMIT 18446744073709551615"+after, q.args...); number(err) != erParse {
+			return result, err
+		}
+	}
+	result, err := q.std.Open(ctx, before+after, q.args...)
+	if number(err) == erParse {
+		err = fmt.Errorf("only a SELECT can be read exactly here; for a TIMESTAMP, put SET time_zone = '+00:00' in session: %w", err)
+	}
+	return result, err
+}
+
+// check makes sure that a result's columns still hold what the schema says.
+func (q *query) check(got plugin.Schema) error {
+	for i := range min(len(got), len(q.schema)) {
+		want, got := q.schema[i], got[i]
+		if q.cast(want) == "" && family(want) != family(got) {
+			return fmt.Errorf("column %q is now of type %s, and was of type %s when the job began", want.Name, got.Type, want.Type)
+		}
+	}
+	return nil
+}
+
+// family says how a column's values are sent.
+func family(c plugin.Column) string {
+	switch {
+	case parseType(c.Type).base == "bit":
+		return "bit"
+	case c.Kind == plugin.KindInt, c.Kind == plugin.KindUint:
+		return "integer"
+	case c.Kind > plugin.KindDecimal:
+		return "string"
+	default:
+		return c.Kind.String()
+	}
+}
+
+func (q *query) decoders() []stdsql.Decoder {
+	decoders := make([]stdsql.Decoder, len(q.schema))
+	for i, c := range q.schema {
+		decoders[i] = decoder(c, q.cast(c))
+	}
+	return decoders
+}

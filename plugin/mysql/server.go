@@ -1,0 +1,152 @@
+package mysql
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A server is what the connections of one endpoint share.
+type server struct {
+	pool *sql.DB
+	// address is nil for a host's pool.
+	address *address
+	writing bool
+
+	// facts is set by the first connection.
+	facts atomic.Pointer[facts]
+	// noLoadData is set once LOAD DATA LOCAL has been refused.
+	noLoadData atomic.Bool
+}
+
+// facts are the settings of a server, and of the driver, that no session changes.
+type facts struct {
+	mariaDB    bool
+	database   string
+	maxPacket  int
+	foldsNames bool // table names are case-blind
+	// locksCounter says that LOAD DATA keeps others out of a table with AUTO_INCREMENT.
+	locksCounter bool
+	// parsesTime says that the pool gives dates as time.Time, which not all of them are.
+	parsesTime bool
+}
+
+// open is the [sqlcore.Driver].
+func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, error) {
+	s := &server{pool: at.Pool, writing: at.Writing}
+	db := &sqlcore.Database{Dialect: s.dialect(), Label: "MySQL", Connect: s.connect, Borrowed: at.Pool != nil}
+	if db.Borrowed {
+		return db, nil
+	}
+	var err error
+	if s.address, err = parseURL(at.URL); err != nil {
+		return nil, err
+	}
+	config := s.address.config
+	config.User = cmp.Or(at.Username, config.User)
+	config.Passwd = cmp.Or(string(at.Password), config.Passwd, os.Getenv("MYSQL_PWD"))
+	config.DialFunc = dial
+	if err := s.address.tls.apply(config); err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	s.pool = sql.OpenDB(connector)
+	s.pool.SetMaxIdleConns(0) // the shared code keeps its own, and this way we say goodbye to the server
+	db.Label, db.Close = s.address.label(), s.pool.Close
+	return db, nil
+}
+
+// dial reads ahead, since the driver would make a system call for every 4 KB.
+func dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return bufferedConn{conn, bufio.NewReaderSize(conn, 64<<10)}, nil
+}
+
+type bufferedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+const (
+	setNames = "SET NAMES utf8mb4"
+
+	// The server must outwait a slow writer, a rate limit or a pause; the job finds stalls
+	// itself. The timeouts are the longest that a server on Windows takes.
+	sessionSettings = setNames + ", autocommit = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, " +
+		"net_read_timeout = 2147483, net_write_timeout = 2147483, wait_timeout = 2147483" +
+		"/*!80003 , information_schema_stats_expiry = 0 */"
+)
+
+func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {
+	// A host's pool must not get back a session with our settings.
+	c := &conn{server: s, std: stdsql.Conn{Classify: classify, Prepare: true, Spoiled: s.address == nil}}
+	if err := c.login(ctx); err != nil {
+		return nil, err
+	}
+	statements := []string{sessionSettings}
+	if s.address != nil && s.address.variables != "" {
+		statements = []string{sessionSettings, "SET " + s.address.variables}
+	}
+	_, err := c.Exec(ctx, statements...)
+	if err == nil && s.facts.Load() == nil {
+		err = c.learnFacts(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	c.facts = s.facts.Load()
+	return c, nil
+}
+
+// login bounds the handshake too, where the driver bounds only the dialling.
+func (c *conn) login(ctx context.Context) error {
+	a := c.server.address
+	if a == nil || a.config.Timeout == 0 {
+		return c.std.Take(ctx, c.server.pool)
+	}
+	bounded, cancel := context.WithTimeout(ctx, a.config.Timeout)
+	defer cancel()
+	err := c.std.Take(bounded, c.server.pool)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return plugin.Transient(fmt.Errorf("no MySQL server answered within %v", a.config.Timeout.Round(time.Millisecond)))
+	}
+	return err
+}
+
+func (c *conn) learnFacts(ctx context.Context) error {
+	const query = "SELECT VERSION(), IFNULL(DATABASE(), ''), @@max_allowed_packet, @@lower_case_table_names, " +
+		"@@innodb_autoinc_lock_mode, CAST('2000-01-01' AS DATE)"
+	return c.ask(ctx, query, nil, func(row []plugin.Value) error {
+		c.server.facts.Store(&facts{
+			mariaDB:      strings.Contains(row[0].String(), "MariaDB"),
+			database:     row[1].String(),
+			maxPacket:    int(integer(row[2])),
+			foldsNames:   integer(row[3]) != 0,
+			locksCounter: integer(row[4]) != 2,
+			parsesTime:   row[5].Kind() == plugin.KindInstant,
+		})
+		return nil
+	})
+}
