@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -83,7 +84,7 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 	case s == shapeObject:
 		err = fmt.Errorf("want an object with keys such as %s, not %v", someOf(keysOf(paramsOf(t))), n.Kind)
 	case s == shapeMap || !n.Scalar():
-		err = fmt.Errorf("want %s, not %v", describeType(t), n.Kind)
+		err = fmt.Errorf("want %s, not %v", wanted(s), n.Kind)
 	default:
 		d.secret[n] = s == shapeSecret
 		err = setScalar(value.Elem(), s, n.Text)
@@ -157,11 +158,9 @@ func setScalar(v reflect.Value, s shape, text string) error {
 	}
 	switch {
 	case errors.Is(err, strconv.ErrRange):
-		return fmt.Errorf("%.40q is out of range", text)
-	case err != nil && s == shapeDuration:
-		return fmt.Errorf(`want a duration with its unit, such as "90s" or "2h", not %.40q`, text)
+		return fmt.Errorf("%q is out of range", text)
 	case err != nil:
-		return fmt.Errorf("want %s, not %.40q", describeType(v.Type()), text)
+		return fmt.Errorf("want %s, not %q", wanted(s), text)
 	}
 	return nil
 }
@@ -196,7 +195,14 @@ func paramErrors(base string, err error) (faults []plugin.ParamError) {
 	}
 }
 
-func someOf(keys []string) string { return strings.Join(keys[:min(len(keys), 4)], ", ") }
+func wanted(s shape) string {
+	return cmp.Or(map[shape]string{
+		shapeBool: "true or false", shapeInteger: "a whole number", shapeNumber: "a number", shapeMap: "an object",
+		shapeDuration: `a duration with its unit, such as "90s" or "2h"`,
+	}[s], "text")
+}
+
+func someOf(keys []string) string { return strings.Join(keys[:min(len(keys), 3)], ", ") }
 
 func inBrackets(text string) string {
 	if text == "" {

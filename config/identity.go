@@ -29,55 +29,54 @@ func withoutPassword(key, text, mask string) string {
 	return text
 }
 
-// stateKey is the job's name and a digest of the variables that its entry uses. It survives
-// an edit of the file, so that the edit is noticed, and a change of password.
-func (l *load) stateKey(name string, entry *tree.Node) string {
-	var variables []string
-	entry.Walk(func(n *tree.Node) {
+// identify returns the State.Key and State.Fingerprint of an entry of job.content. Neither
+// depends on a secret, on tuning or on the job's limits, so that any of these can be mended
+// before a resume.
+//
+// The key is the job's name and a digest of the variables that the entry uses. It survives
+// an edit of the file, so that the fingerprint can tell of the edit.
+func (l *load) identify(name string, entry *tree.Node) (key, fingerprint string) {
+	var variables, values []string
+	visit := func(path string, n *tree.Node) {
 		public := l.publicText(n)
+		if n.Scalar() && public != masked {
+			values = append(values, fmt.Sprintf("%s=%q", path, public))
+		}
 		for _, use := range n.Uses {
-			value := use.Value
 			if public != n.Text {
-				if value = redact.Passwords(value, masked); !strings.Contains(public, value) {
-					continue
+				if use.Value = redact.Passwords(use.Value, masked); !strings.Contains(public, use.Value) {
+					continue // it is the password, or a part of it
 				}
 			}
-			variables = append(variables, fmt.Sprintf("%q=%q", use.Name, value))
+			variables = append(variables, fmt.Sprintf("%q=%q", use.Name, use.Value))
 		}
-	})
-	if variables == nil {
-		return name
 	}
-	return name + "-" + digest(variables)[:16]
+	l.walkMeaning("content", entry, visit)
+	l.walkMeaning("common", l.root.Member("common"), visit)
+	if variables != nil {
+		name += "-" + digest(variables)[:16]
+	}
+	return name, digest(values)
 }
 
-// fingerprint digests what decides an entry's data: not its secrets, its tuning or its
-// spelling, nor the job's limits, so that any of these can be mended before a resume.
-func (l *load) fingerprint(entry *tree.Node) string {
-	var leaves []string
-	var add func(path string, n *tree.Node)
-	add = func(path string, n *tree.Node) {
+// walkMeaning visits the values that decide a job's data, with paths that depend neither on
+// the order of keys nor on whether a list of one has its brackets.
+func (l *load) walkMeaning(path string, n *tree.Node, visit func(path string, n *tree.Node)) {
+	tuning := []string{"batchSize", "batchByteSize", "fetchSize", "timeout"}
+	if n == nil || l.ignored[n] || n.Parent.Name == "parameter" && slices.Contains(tuning, n.Name) {
+		return
+	}
+	visit(path, n)
+	for i, child := range n.Children {
 		switch {
-		case n == nil, l.ignored[n], slices.Contains([]string{"batchSize", "batchByteSize", "fetchSize", "timeout"}, n.Name):
-		case n.Scalar():
-			if text := l.publicText(n); text != masked {
-				leaves = append(leaves, fmt.Sprintf("%s=%q", path, text))
-			}
 		case n.Kind == tree.Array && len(n.Children) == 1:
-			add(path, n.Children[0])
+			l.walkMeaning(path, child, visit)
+		case n.Kind == tree.Array || l.ordered[n]:
+			l.walkMeaning(fmt.Sprintf("%s[%d]%q", path, i, child.Name), child, visit)
 		default:
-			for i, child := range n.Children {
-				if n.Kind == tree.Array || l.ordered[n] {
-					add(fmt.Sprintf("%s[%d]%q", path, i, child.Name), child)
-				} else {
-					add(fmt.Sprintf("%s.%q", path, child.Name), child)
-				}
-			}
+			l.walkMeaning(fmt.Sprintf("%s.%q", path, child.Name), child, visit)
 		}
 	}
-	add("content", entry)
-	add("common", l.root.Member("common"))
-	return digest(leaves)
 }
 
 // digest ignores the order of lines, and repeated ones.

@@ -159,7 +159,7 @@ func (l *load) jobs(name string) []container.Job[plugin.Record] {
 		at = path + ".writer"
 		job.Writer = build(l, at, entry.Writer, l.factory(Writer, at, entry.Writer).NewWriter)
 		if node := l.root.Find(path); node != nil {
-			job.State.Key, job.State.Fingerprint = l.stateKey(name, node), l.fingerprint(node)
+			job.State.Key, job.State.Fingerprint = l.identify(name, node)
 		}
 		job.Hooks = l.rejects(i)
 		jobs[i] = job

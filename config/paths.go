@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,8 +51,10 @@ func (l *load) rejects(index int) []container.Hooks {
 	if index > 0 {
 		path = withInfix(path, strconv.Itoa(index))
 	}
+	replaced := append(taskFiles(path), path, path+partialSuffix)
 	for _, entry := range l.doc.Job.Content {
-		if covers(entry.Reader.Parameter.node.Member("path"), path, true) {
+		isInput := func(file string) bool { return covers(entry.Reader.Parameter.node.Member("path"), file, true) }
+		if slices.ContainsFunc(replaced, isInput) {
 			l.faultAt(key, "is among the job's own input, which it would replace; keep the rejects in another place")
 		}
 		if covers(entry.Writer.Parameter.node.Member("path"), path, false) {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
@@ -31,6 +32,7 @@ func rejectsHooks(path string) container.Hooks {
 			of(ctx).keepEarlier = slices.ContainsFunc(tables, func(t plugin.Table) bool { return t.Incremental })
 			return checkWritable(path)
 		},
+		Prepare:   func(ctx context.Context) error { return of(ctx).clearTaskFiles() },
 		TaskStart: func(ctx context.Context, _ plugin.Task) context.Context { of(ctx).due.Store(true); return nil },
 		Reject:    func(ctx context.Context, reject exchanger.Reject) error { return of(ctx).add(reject) },
 		Success: func(ctx context.Context, _ container.Report) error {
@@ -65,7 +67,7 @@ const partialSuffix = ".partial"
 func (r *rejectsFile) add(reject exchanger.Reject) error {
 	name := r.path
 	if !r.whole {
-		name = withInfix(name, "task-"+strconv.Itoa(reject.Task))
+		name = taskFile(r.path, reject.Task)
 	}
 	if err := r.open(name); err != nil {
 		return err
@@ -112,12 +114,47 @@ func (r *rejectsFile) publish() error {
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if earlier, err := os.Stat(r.name); err == nil && r.keepEarlier && earlier.Size() > 0 {
-		if err := os.Rename(r.name, withInfix(r.name, earlier.ModTime().UTC().Format("20060102T150405.000000Z"))); err != nil {
+	if err := r.setAside(r.name); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), r.name)
+}
+
+// setAside renames an earlier run's file if it must be kept.
+func (r *rejectsFile) setAside(name string) error {
+	if earlier, err := os.Stat(name); err == nil && r.keepEarlier && earlier.Size() > 0 {
+		return os.Rename(name, withInfix(name, time.Now().UTC().Format("20060102T150405.000000Z")))
+	}
+	return nil
+}
+
+// clearTaskFiles keeps those of an earlier run in steps from passing for this one's.
+func (r *rejectsFile) clearTaskFiles() error {
+	for _, name := range taskFiles(r.path) {
+		if err := r.setAside(name); err != nil {
+			return err
+		}
+		if err := os.RemoveAll(name); err != nil {
 			return err
 		}
 	}
-	return os.Rename(file.Name(), r.name)
+	return nil
+}
+
+func taskFile(path string, task int) string { return withInfix(path, "task-"+strconv.Itoa(task)) }
+
+// taskFiles lists the files that taskFile could have named.
+func taskFiles(path string) (names []string) {
+	folder, _ := filepath.Split(path)
+	entries, _ := os.ReadDir(filepath.Clean(folder)) // a missing folder holds none
+	for _, entry := range entries {
+		infix := filepath.Ext(strings.TrimSuffix(entry.Name(), filepath.Ext(path)))
+		task, _ := strconv.Atoi(strings.TrimPrefix(infix, ".task-"))
+		if name := folder + entry.Name(); name == taskFile(path, task) && entry.Type().IsRegular() {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // withInfix turns rejects.jsonl into rejects.infix.jsonl.

@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sluice-etl/sluice/config/internal/tree"
 )
@@ -17,7 +19,8 @@ func (d decoder) unknownKey(member *tree.Node) {
 		d.excuse(tree.JoinPath(object.Path(), plain))
 		return
 	}
-	likely := closest(member.Name, keysOf(d.params[object]))
+	keys := keysOf(d.params[object])
+	likely := cmp.Or(closest(member.Name, keys), akin(member.Name, keys))
 	switch home := d.homeOf(member); {
 	case home != "" && member.Empty():
 	case home != "":
@@ -32,8 +35,8 @@ func (d decoder) unknownKey(member *tree.Node) {
 
 // homeOf says where a key belongs that stands one level too high or too low.
 func (d decoder) homeOf(member *tree.Node) string {
-	if member.Name == "name" || member.Name == "type" {
-		return "" // people label anything with these
+	if isLabel(member.Name) {
+		return ""
 	}
 	for _, p := range d.params[member.Parent] {
 		if slices.Contains(keysOf(p.nested()), member.Name) {
@@ -50,16 +53,40 @@ func (d decoder) homeOf(member *tree.Node) string {
 	return ""
 }
 
+// isLabel reports whether key is one with which people label anything.
+func isLabel(key string) bool { return key == "name" || key == "type" }
+
+func fold(key string) string {
+	return strings.Map(func(c rune) rune {
+		if c == '_' || c == '-' || unicode.IsSpace(c) {
+			return -1
+		}
+		return unicode.ToLower(c)
+	}, key)
+}
+
+// akin returns the candidate that is name with a word more or less, as "delimiter" is to
+// "fieldDelimiter": the same key as another plugin spells it.
+func akin(name string, candidates []string) string {
+	for _, candidate := range candidates {
+		short, long := fold(name), fold(candidate)
+		if len(short) > len(long) {
+			short, long = long, short
+		}
+		if len(short) >= 4 && !isLabel(short) && (strings.HasPrefix(long, short) || strings.HasSuffix(long, short)) {
+			return candidate
+		}
+	}
+	return ""
+}
+
 // closest returns the candidate that name is most likely a misspelling of, or "".
 func closest(name string, candidates []string) string {
-	fold := func(s string) string {
-		return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(s))
-	}
 	name = fold(name)
 	best, least := "", 3
 	for _, candidate := range candidates {
 		folded := fold(candidate)
-		allowed := min(len(folded)/4, 2)
+		allowed := min(len(folded)/3, 1+len(folded)/8, 2)
 		if len(name) > len(folded)+allowed {
 			continue
 		}

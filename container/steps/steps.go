@@ -58,7 +58,7 @@ func (r Run[T]) RunGroup(ctx context.Context, id int) ([]container.TaskResult, e
 		return results, err
 	}
 	for _, earlier := range plan.Groups {
-		if earlier.Stage == group.Stage-1 {
+		if earlier.Stage < group.Stage {
 			if _, err := r.results(plan, earlier); err != nil {
 				return nil, fmt.Errorf("group %d must wait: %w", id, err)
 			}
