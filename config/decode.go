@@ -103,10 +103,14 @@ func (d decoder) fields(n *tree.Node, params []param) map[string]*tree.Node {
 	for _, member := range n.Children {
 		i := slices.IndexFunc(params, func(p param) bool { return p.key == member.Name })
 		if i < 0 {
-			d.ignored[member] = true
 			d.unknownKey(member)
-		} else if !absent(member, params[i].typ) {
+			continue
+		}
+		if !absent(member, params[i].typ) {
 			fields[params[i].field] = member
+		}
+		if strings.HasPrefix(params[i].doc, "Ignored") {
+			d.idleKey(member, params[i])
 		}
 	}
 	for _, p := range params {

@@ -48,7 +48,7 @@ type findings struct {
 	// values around them. What else seems wrong there only follows from the first fault.
 	faulty, tainted map[string]bool
 
-	// What decoding learnt: which nodes are a plugin.Secret, which are unknown keys, and
+	// What decoding learnt: which nodes are a plugin.Secret, which have no effect, and
 	// which were read by a plugin's own code, which may mind the order of their members.
 	secret, ignored, ordered map[*tree.Node]bool
 }

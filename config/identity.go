@@ -62,8 +62,7 @@ func (l *load) identify(name string, entry *tree.Node) (key, fingerprint string)
 // walkMeaning visits the values that decide a job's data, with paths that depend neither on
 // the order of keys nor on whether a list of one has its brackets.
 func (l *load) walkMeaning(path string, n *tree.Node, visit func(path string, n *tree.Node)) {
-	tuning := []string{"batchSize", "batchByteSize", "fetchSize", "timeout"}
-	if n == nil || l.ignored[n] || n.Parent.Name == "parameter" && slices.Contains(tuning, n.Name) {
+	if n == nil || l.ignored[n] || n.Name == "timeout" && n.Parent.Name == "parameter" {
 		return
 	}
 	visit(path, n)

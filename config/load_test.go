@@ -30,7 +30,7 @@ type params struct {
 	SplitPk    string
 	WriteMode  string
 	Where      string
-	BatchSize  int8
+	BatchSize  int8 `doc:"Ignored: rows are streamed."`
 	Limit      *uint
 	Ratio      float64
 	Print      *bool
@@ -242,6 +242,28 @@ func TestWhatIsIgnoredIsAWarning(t *testing.T) {
 	want := []string{"2 owner: unknown key, ignored", "2 where: $day is not a defined variable, and stays as written", "2 where2: unknown key, ignored"}
 	if diff := cmp.Diff(want, brief(file.Warnings)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestDifferencesFromDataXFollowTheFile(t *testing.T) {
+	for text, want := range map[string][]string{
+		jobText("", `"errorLimit": {"record": 0, "percentage": 0.02}`, ""): nil,
+		jobText(`"batchSize": 5`, "", ""): {
+			"2 batchSize: ignored: rows are streamed",
+			"3 job.setting: with no errorLimit, the first bad record fails the job; DataX drops any number of them",
+		},
+		jobText("", `"speed": {"byte": 9}, "errorLimit": {"record": 1, "percentage": 0.02}`, ""): {
+			"4 job.setting.speed.byte: limits the job as a whole; DataX refuses it without a limit for each channel",
+			"4 job.setting.errorLimit.percentage: applies as well as record; DataX ignores it",
+		},
+	} {
+		file, err := read(t, config.Loader{}, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, brief(file.Differences)); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 // meant to take effect is a fault, since the job would otherwise do something else than
 // its author thinks.
 func (d decoder) unknownKey(member *tree.Node) {
+	d.ignored[member] = true
 	object := member.Parent
 	if plain, starred := strings.CutPrefix(member.Name, "*"); starred && slices.Contains(keysOf(d.params[object]), plain) {
 		d.fault(member, `encrypted values are not supported; write "%s": "${env:NAME}" and set that environment variable`, plain)
@@ -30,6 +31,19 @@ func (d decoder) unknownKey(member *tree.Node) {
 		d.excuse(tree.JoinPath(object.Path(), likely))
 	default:
 		d.warn(member, "unknown key, ignored")
+	}
+}
+
+// idleKey tells of a key of DataX's that a plugin accepts, and describes as ignored.
+func (d decoder) idleKey(member *tree.Node, p param) {
+	d.ignored[member] = true
+	why := "i" + strings.TrimSuffix(p.doc[1:], ".")
+	switch {
+	case member.Empty() || !strings.Contains(member.Path(), ".parameter."):
+	case !strings.Contains(why, "as in DataX"):
+		d.differs(member, "%s", why)
+	case d.homeOf(member) != "":
+		d.warn(member, "%s", why)
 	}
 }
 
