@@ -38,6 +38,9 @@ type Dialect struct {
 	// Fit changes the types of a new table's columns where together they would pass a limit
 	// on the size of a row or a key. key says which columns are part of the primary key.
 	Fit func(types []string, key []bool)
+	// MissingTypes returns those of a like system's types that this database lacks. Their
+	// columns are then created by their kind. Nil means that it has them all.
+	MissingTypes func(ctx context.Context, c Conn, types []string) ([]string, error)
 	// TableOptions follows the columns in CREATE TABLE.
 	TableOptions string
 	// CheckName reports a name that CREATE TABLE would refuse or cut.

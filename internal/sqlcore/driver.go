@@ -7,6 +7,7 @@ package sqlcore
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -23,6 +24,7 @@ type Endpoint[Pool comparable] struct {
 
 	// Writing says that the database is a target. One that is a file may then be missing.
 	Writing bool
+	Logger  *slog.Logger
 }
 
 // A Database is an opened [Endpoint]. None of its errors, nor those of its connections,

@@ -35,8 +35,10 @@ func (s *sink) finish(ctx context.Context, receipts []plugin.Receipt) error {
 			if err := s.copyStaged(ctx, c, server, targets, rows); err != nil {
 				return fmt.Errorf("publish the rows in %s: %w", server.Label, err)
 			}
-			if err := renameStaged(ctx, c, server, targets); err != nil {
-				return fmt.Errorf("publish the new tables in %s: %w", server.Label, err)
+			for some := range slices.Chunk(targets, mostTablesAtOnce) {
+				if err := renameStaged(ctx, c, server, some); err != nil {
+					return fmt.Errorf("publish the new tables in %s: %w", server.Label, err)
+				}
 			}
 			var loads []*Load
 			for _, t := range targets {

@@ -1,7 +1,9 @@
 package sqlcore
 
 import (
+	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -23,6 +25,9 @@ type Load struct {
 	// Distinct says that no two rows have the same Key. Otherwise the last must win,
 	// or under InsertIgnore the first.
 	Distinct bool
+
+	// Unique names columns that no two rows share, if any are known.
+	Unique []string
 
 	// Stream lets one statement take every batch, since an error ends the transaction.
 	Stream bool
@@ -50,6 +55,7 @@ type converter struct {
 	field       int
 	column      *Column
 	emptyAsNull bool
+	override    string
 }
 
 // Len returns the most rows that the batch has.
@@ -76,6 +82,16 @@ func (b *Batch) Rows() iter.Seq2[int, []plugin.Value] {
 
 // Reject notes that the row at index is not stored. cause is a [plugin.BadRecord].
 func (b *Batch) Reject(index int, cause error) { b.bad.Add(index, cause) }
+
+// Misfit returns the error for a value that the column at index cannot hold: a bad record,
+// unless the run gave the column a type that was inferred.
+func (b *Batch) Misfit(index int, cause error) error {
+	c := b.columns[index]
+	if c.override != "" {
+		return fmt.Errorf("column %q: %w; its type was inferred from the first rows, so declare it with %s", c.column.Name, cause, c.override)
+	}
+	return plugin.BadRecord(c.column.Name, cause)
+}
 
 // Lose is called for a value that the database would round or pad as it stores it. It
 // returns cause unless the job allows that, and then counts the value as rounded.
@@ -142,3 +158,21 @@ func (d *Dialect) Into(load *Load) string {
 
 // DoubleQuote is the [Dialect.Quote] of standard SQL.
 func DoubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// OnConflict returns the clause with which PostgreSQL and SQLite upsert, or ignore.
+func (d *Dialect) OnConflict(load *Load) string {
+	var assignments []string
+	for _, c := range load.Columns {
+		if !slices.Contains(load.Key, c.Name) && !c.InsertOnly {
+			assignments = append(assignments, d.Quote(c.Name)+" = excluded."+d.Quote(c.Name))
+		}
+	}
+	switch {
+	case load.Mode == database.InsertIgnore:
+		return "ON CONFLICT DO NOTHING"
+	case len(assignments) == 0:
+		return "ON CONFLICT (" + d.QuoteAll(load.Key) + ") DO NOTHING"
+	default:
+		return "ON CONFLICT (" + d.QuoteAll(load.Key) + ") DO UPDATE SET " + strings.Join(assignments, ", ")
+	}
+}

@@ -41,6 +41,9 @@ func (s *sink) match(t *target, table *Table) error {
 			return fmt.Errorf("column %s is NOT NULL and has no default, and the source has nothing for it", c.Name)
 		}
 	}
+	if len(t.routes) == 1 {
+		t.load.Unique = first.sourceKey()
+	}
 	if err := s.chooseConflictKey(t, table); err != nil {
 		return err
 	}
@@ -138,7 +141,7 @@ func (s *sink) chooseConflictKey(t *target, table *Table) error {
 		t.repeats = true
 		return nil
 	}
-	t.load.Distinct = len(t.routes) == 1 && subset(t.routes[0].sourceKey(), t.load.Key)
+	t.load.Distinct = subset(t.load.Unique, t.load.Key)
 	return nil
 }
 
@@ -199,7 +202,7 @@ func (s *sink) newBatch(r *route) (*Batch, error) {
 		}
 		kind := conversion.To.Kind
 		isNumber := kind >= plugin.KindInt && kind <= plugin.KindFloat64 || kind == plugin.KindDecimal
-		b.columns = append(b.columns, converter{c, r.fields[i], &r.target.load.Columns[i], s.emptyAsNull && isNumber})
+		b.columns = append(b.columns, converter{c, r.fields[i], &r.target.load.Columns[i], s.emptyAsNull && isNumber, conversion.To.Override})
 	}
 	return b, nil
 }

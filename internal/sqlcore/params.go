@@ -243,3 +243,14 @@ func parseWriteMode(text string) (mode database.Mode, key []string, err error) {
 		return "", nil, plugin.BadParam("writeMode", "unknown mode %q; use insert, upsert, refresh, insert ignore or replace", text)
 	}
 }
+
+// Factories returns the reader and the writer of a connector that has no parameters of its
+// own. Their names start with prefix.
+func Factories[Pool comparable](prefix, product string, driver Driver[Pool]) []plugin.Factory {
+	return []plugin.Factory{
+		plugin.ReaderFactory(prefix+"reader", "Reads "+product+" tables or queries.",
+			func(p ReaderParams) (plugin.Reader[plugin.Record], error) { return ReaderFromParams(driver, p) }),
+		plugin.WriterFactory(prefix+"writer", "Writes to "+product+" tables.",
+			func(p WriterParams) (plugin.Writer[plugin.Record], error) { return WriterFromParams(driver, p) }),
+	}
+}

@@ -25,6 +25,9 @@ func (s *sink) design(t *target) (*Table, error) {
 		if names[i] == "" || slices.Contains(names[:i], names[i]) {
 			return nil, fmt.Errorf("column %d of the source, %q, needs a name of its own; list the writer's columns", i+1, names[i])
 		}
+		if c.System == t.System && slices.Contains(t.missingTypes, c.Type) {
+			c.System, c.Type = "", ""
+		}
 		c.Name, c.NotNull = names[i], c.NotNull && c.Override == ""
 		table.Columns = append(table.Columns, Column{Column: c})
 	}
@@ -56,6 +59,26 @@ func (s *sink) design(t *target) (*Table, error) {
 		}
 	}
 	return table, nil
+}
+
+func (s *sink) findMissingTypes(ctx context.Context) error {
+	return s.eachServer(func(server *server, targets []*target) error {
+		var types []string
+		for _, t := range targets {
+			for _, c := range t.routes[0].source.Schema {
+				if t.table == nil && c.System == server.System && c.Type != "" && !slices.Contains(types, c.Type) {
+					types = append(types, c.Type)
+				}
+			}
+		}
+		if server.MissingTypes == nil || len(types) == 0 {
+			return nil
+		}
+		return server.with(ctx, func(c Conn) (err error) {
+			server.missingTypes, err = server.MissingTypes(ctx, c, types)
+			return err
+		})
+	})
 }
 
 // createTable returns the statement that creates a table under the given name.

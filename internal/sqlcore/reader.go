@@ -29,7 +29,7 @@ type reader[Pool comparable] struct {
 
 func (r *reader[Pool]) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin.Record], error) {
 	c := r.config
-	shards, err := openShards(ctx, r.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password}, c.Session,
+	shards, err := openShards(ctx, r.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Logger: env.Logger}, c.Session,
 		withShards(database.Shard[Pool]{URL: c.URL, Pool: c.Pool, Table: c.Table, Query: c.Query}, c.Shards))
 	if err != nil {
 		return plugin.Source[plugin.Record]{}, err

@@ -189,7 +189,7 @@ func (r *relation) selectColumns(ctx context.Context, c Conn, want selection) er
 	r.selected = strings.Join(entries, ", ")
 
 	schema := make(plugin.Schema, len(entries))
-	if r.where != "" || slices.Contains(plain, -1) {
+	if r.where != "" || slices.Contains(plain, -1) || r.table.Restricted {
 		var err error
 		if schema, err = c.Describe(ctx, r.selectFrom(r.columnList(), r.filter())); err != nil {
 			return err

@@ -17,6 +17,8 @@ import (
 type server struct {
 	*Database
 	session []string
+	// missingTypes holds the types of the source that tables cannot be created with.
+	missingTypes []string
 
 	// troubled says that a connection has been lost, so the database may have restarted.
 	troubled atomic.Bool
@@ -99,14 +101,21 @@ func (s *server) with(ctx context.Context, use func(Conn) error) error {
 
 var errUnfinished = errors.New("the connection was left in mid-call")
 
-// exec runs statements, all or none of them if the database can.
+// mostTablesAtOnce bounds the locks that one transaction of DDL holds.
+const mostTablesAtOnce = 200
+
+// exec runs statements of DDL, many to a transaction if the database can.
 func (s *server) exec(ctx context.Context, statements []string) error {
 	if len(statements) == 0 {
 		return nil
 	}
 	return s.with(ctx, func(c Conn) error {
-		_, err := c.Exec(ctx, s.atomically(statements)...)
-		return fatal(err)
+		for some := range slices.Chunk(statements, mostTablesAtOnce) {
+			if _, err := c.Exec(ctx, s.atomically(some)...); err != nil {
+				return fatal(err)
+			}
+		}
+		return nil
 	})
 }
 

@@ -39,6 +39,8 @@ type Table struct {
 
 	// View says that the rows are not the table's own.
 	View bool
+	// Restricted says that the user may not read every column.
+	Restricted bool
 	// NoRollback says why writes cannot be undone, as in "its engine is MyISAM".
 	NoRollback string
 	// Volatile says why a crash of the server empties the table, as in "it is UNLOGGED".
@@ -59,6 +61,8 @@ type Column struct {
 	ReadsNull bool
 	// Generated says that the database computes the value, so none is written.
 	Generated bool
+	// InsertOnly says that no UPDATE may set it.
+	InsertOnly bool
 	// HasDefault says that a row may leave the column out.
 	HasDefault bool
 	// FillsNull says that the database replaces NULL, as with AUTO_INCREMENT.

@@ -25,6 +25,9 @@ func (s *sink) validate(ctx context.Context, beforePreSQL bool) error {
 			})
 		}
 	}
+	if err := s.findMissingTypes(ctx); err != nil {
+		return err
+	}
 	err := s.eachTarget(func(t *target) (err error) {
 		if !settled[t] {
 			return nil
@@ -155,7 +158,7 @@ func (s *sink) cannotCreate(ctx context.Context, among func(*target) bool) (refu
 // can break it.
 func (s *sink) lateKey(t *target) []string {
 	key := t.load.Table.PrimaryKey
-	if !t.KeyAfterLoad || s.merges() || len(t.routes) > 1 || !subset(t.routes[0].sourceKey(), key) {
+	if !t.KeyAfterLoad || s.merges() || !subset(t.load.Unique, key) {
 		return nil
 	}
 	return key

@@ -28,7 +28,7 @@ func (w *writer[Pool]) Open(ctx context.Context, env plugin.Env, tables []plugin
 	c := w.config
 	configs := withShards(database.Shard[Pool]{URL: c.URL, Pool: c.Pool, Table: c.Table}, c.Shards)
 	connect := func(ctx context.Context, writing bool) (shards, error) {
-		return openShards(ctx, w.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Writing: writing}, c.Session, configs)
+		return openShards(ctx, w.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Writing: writing, Logger: env.Logger}, c.Session, configs)
 	}
 	shards, err := connect(ctx, !env.Verifying)
 	if err != nil {

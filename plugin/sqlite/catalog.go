@@ -1,0 +1,162 @@
+package sqlite
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+func (c conn) Tables(ctx context.Context, _ string) (names []sqlcore.Name, err error) {
+	// A virtual table keeps its data in tables that are named after it.
+	const query = `WITH virtual AS MATERIALIZED (SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0)
+		SELECT name FROM sqlite_master t WHERE type = 'table' AND rootpage > 0 AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
+		AND NOT EXISTS (SELECT 1 FROM virtual v WHERE instr(t.name, v.name || '_') = 1) ORDER BY name`
+	err = c.rows(ctx, query, nil, func(row []plugin.Value) error {
+		names = append(names, sqlcore.Name{Table: row[0].String()})
+		return nil
+	})
+	return names, err
+}
+
+// fold returns the form in which SQLite compares names: it ignores the case of ASCII letters.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// A catalog holds tables by their folded names.
+type catalog map[string]*sqlcore.Table
+
+func (c conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Table, error) {
+	wanted := make([]string, len(names))
+	for i, name := range names {
+		if wanted[i] = fold(name.Table); name.Schema != "" && fold(name.Schema) != "main" {
+			wanted[i] = fold(name.String())
+		}
+	}
+	list, err := json.Marshal(wanted)
+	if err != nil {
+		return nil, err
+	}
+	const tables = `(SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND lower(name) IN (SELECT value FROM json_each(?))) t`
+	found := catalog{}
+	for _, part := range []struct {
+		query string
+		add   func([]plugin.Value) error
+	}{
+		{`SELECT t.name, t.type, c.name, c.type, c."notnull", c.dflt_value IS NOT NULL, c.pk, c.hidden,
+				EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk')
+			FROM ` + tables + `, pragma_table_xinfo(t.name) c WHERE c.hidden <> 1 ORDER BY t.name, c.cid`, found.addColumn},
+		{`SELECT t.name, c.name FROM ` + tables + `, pragma_table_info(t.name) c WHERE c.pk > 0 ORDER BY t.name, c.pk`, found.addPrimaryKey},
+		{`SELECT t.name, c.seqno, c.name FROM ` + tables + `, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+			WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk' AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE cid < 0)
+			ORDER BY t.name, i.name, c.seqno`, found.addUniqueKey},
+	} {
+		if err := c.rows(ctx, part.query, []plugin.Value{plugin.Text(list)}, part.add); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.addForeignKeys(ctx, found); err != nil {
+		return nil, err
+	}
+	result := make([]*sqlcore.Table, len(names))
+	for i, name := range wanted {
+		result[i] = found[name]
+	}
+	return result, nil
+}
+
+func (all catalog) addColumn(row []plugin.Value) error {
+	name := row[0].String()
+	t := all[fold(name)]
+	if t == nil {
+		t = &sqlcore.Table{Name: sqlcore.Name{Table: name}, View: row[1].String() == "view"}
+		all[fold(name)] = t
+	}
+	c := describeColumn(row[2].String(), row[3].String())
+	c.NotNull, c.HasDefault, c.Generated = row[4].Int() == 1, row[5].Int() == 1, row[7].Int() > 1
+	if isRowID := row[6].Int() > 0 && row[8].Int() == 0; isRowID {
+		c.NotNull, c.FillsNull = true, true
+	}
+	t.Columns = append(t.Columns, c)
+	return nil
+}
+
+func (all catalog) addPrimaryKey(row []plugin.Value) error {
+	if t := all[fold(row[0].String())]; t != nil {
+		t.PrimaryKey = append(t.PrimaryKey, row[1].String())
+	}
+	return nil
+}
+
+func (all catalog) addUniqueKey(row []plugin.Value) error {
+	if t := all[fold(row[0].String())]; t != nil {
+		if row[1].Int() == 0 {
+			t.UniqueKeys = append(t.UniqueKeys, nil)
+		}
+		last := &t.UniqueKeys[len(t.UniqueKeys)-1]
+		*last = append(*last, row[2].String())
+	}
+	return nil
+}
+
+func (c conn) addForeignKeys(ctx context.Context, all catalog) error {
+	if len(all) == 0 {
+		return nil
+	}
+	// A key that lists no columns of its parent means the primary key.
+	const query = `SELECT t.name, k."table", k.seq, k."from",
+			coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1), 'rowid')
+		FROM (SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0) t, pragma_foreign_key_list(t.name) k
+		ORDER BY t.name, k.id, k.seq`
+	var keys []sqlcore.ForeignKey
+	err := c.rows(ctx, query, nil, func(row []plugin.Value) error {
+		if row[2].Int() == 0 {
+			keys = append(keys, sqlcore.ForeignKey{Child: sqlcore.Name{Table: row[0].String()}, Parent: sqlcore.Name{Table: row[1].String()}})
+		}
+		k := &keys[len(keys)-1]
+		k.Columns, k.ParentColumns = append(k.Columns, row[3].String()), append(k.ParentColumns, row[4].String())
+		return nil
+	})
+	for _, k := range keys {
+		child, parent := all[fold(k.Child.Table)], all[fold(k.Parent.Table)]
+		if parent != nil {
+			k.Parent = parent.Name
+		}
+		for _, t := range slices.Compact([]*sqlcore.Table{child, parent}) {
+			if t != nil {
+				t.ForeignKeys = append(t.ForeignKeys, k)
+			}
+		}
+	}
+	return err
+}
+
+// createLike copies the affinities and the unique keys. SQLite's catalog does not show CHECK
+// constraints, so a row that breaks one fails the job when the rows are published.
+func createLike(_ context.Context, _ sqlcore.Conn, name sqlcore.Name, load *sqlcore.Load, _ bool) ([]string, error) {
+	d := sqlcore.Dialect{Quote: sqlcore.DoubleQuote}
+	var lines []string
+	for _, c := range load.Columns {
+		line := d.Quote(c.Name) + " " + c.Base
+		if c.Kind == plugin.KindFloat64 {
+			line = d.Quote(c.Name) + " real"
+		}
+		lines = append(lines, line)
+	}
+	for _, key := range append([][]string{load.Table.PrimaryKey}, load.Table.UniqueKeys...) {
+		if len(key) > 0 && !slices.ContainsFunc(key, func(column string) bool { return !slices.Contains(load.Names(), column) }) {
+			lines = append(lines, "UNIQUE ("+d.QuoteAll(key)+")")
+		}
+	}
+	return []string{fmt.Sprintf("CREATE TABLE %s (%s)", d.QuoteName(name), strings.Join(lines, ", "))}, nil
+}
