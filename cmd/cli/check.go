@@ -65,8 +65,10 @@ func (a *app) printVerdict(path string, file *config.File, err error, quiet bool
 	if err == nil {
 		fmt.Fprintf(a.stdout, "%s: ready\n", path)
 		list("warning:", file.Warnings)
-		if !quiet {
-			list("differs:", file.Differences)
+		for _, note := range file.Differences {
+			if !quiet {
+				fmt.Fprintf(a.stdout, "  differs: %s: %s\n", note.Key, note.Message)
+			}
 		}
 		return
 	}

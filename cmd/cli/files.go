@@ -23,9 +23,9 @@ type fileFlags struct {
 }
 
 func (f *fileFlags) add(flags *pflag.FlagSet) {
-	flags.StringArrayVarP(&f.params, "params", "p", nil, "variables, as in \"-Dday=20240102 -Dcity='New York'\"")
+	flags.StringArrayVarP(&f.params, "params", "p", nil, "variables, as `ITEMS` such as \"-Dday=20240102 -Dcity='New York'\"")
 	flags.StringArrayVarP(&f.defines, "define", "D", nil, "one variable, as `name=value`, with no quoting of its own")
-	flags.StringArrayVarP(&f.jvm, "jvm", "j", nil, "datax.py's JVM flags, of which only -Dname=value counts")
+	flags.StringArrayVarP(&f.jvm, "jvm", "j", nil, "datax.py's JVM `FLAGS`, of which only -Dname=value counts")
 	flags.StringVar(&f.core, "core", "", "a site-wide core.json `FILE` (default $SLUICE_CORE)")
 	f.addState(flags)
 }

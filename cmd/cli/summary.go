@@ -98,7 +98,7 @@ func plural[N int | int64](n N, noun string) string {
 
 func roughly(d time.Duration) time.Duration {
 	if d < 10*time.Second {
-		return d.Round(time.Millisecond)
+		return max(d.Round(time.Millisecond), time.Millisecond)
 	}
 	return d.Round(time.Second)
 }

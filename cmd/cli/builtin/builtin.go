@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-etl/sluice/cmd/cli"
 	"github.com/sluice-etl/sluice/plugin/mysql"
+	"github.com/sluice-etl/sluice/plugin/sqlite"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
 
@@ -15,6 +16,7 @@ func Program() cli.Program {
 		Plugins: slices.Concat(
 			stream.Factories(),
 			mysql.Factories(),
+			sqlite.Factories(),
 		),
 	}
 }
