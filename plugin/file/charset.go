@@ -40,6 +40,18 @@ func lookupCharset(name string) (encoding.Encoding, error) {
 	}
 }
 
+// lookupOutputCharset is lookupCharset for text that is written in pieces, of which only the
+// first may have a byte-order mark. It reports whether that one needs it.
+func lookupOutputCharset(name string) (charset encoding.Encoding, marked bool, err error) {
+	if charset, err = lookupCharset(name); charset == nil {
+		return nil, false, err
+	}
+	if encoded, _ := charset.NewEncoder().String("a"); encoded == "\xFE\xFF\x00a" {
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), true, nil
+	}
+	return charset, false, nil
+}
+
 // decodeText returns r as UTF-8, and whether that takes decoding. A byte-order mark
 // outranks charset.
 func decodeText(r io.Reader, charset encoding.Encoding) (text io.Reader, decoded bool, err error) {

@@ -67,5 +67,7 @@ func (Bzip2) NewReader(r io.Reader) (io.ReadCloser, error) {
 
 // NewWriter implements [Compression]. It always fails.
 func (Bzip2) NewWriter(io.Writer) (io.WriteCloser, error) {
-	return nil, errors.New("bzip2 can be read but not written; use gzip or zstd")
+	return nil, errBzip2
 }
+
+var errBzip2 = errors.New("bzip2 can be read but not written; use gzip or zstd")

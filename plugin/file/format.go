@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -52,7 +54,7 @@ type ReadOptions struct {
 	Env plugin.Env
 	// Types holds the declared types, by column name. The reader refuses a name that the
 	// schema turns out not to have.
-	Types map[string]Type
+	Types map[string]plugin.Type
 	// SampleRows and SampleBytes end the sample that types are inferred from, whichever is
 	// reached first. Both are positive.
 	SampleRows, SampleBytes int64
@@ -61,6 +63,9 @@ type ReadOptions struct {
 // WriteOptions holds what a [Writer] settles for all formats alike.
 type WriteOptions struct {
 	Env plugin.Env
+
+	charset encoding.Encoding // nil for UTF-8
+	marked  bool              // the charset needs a byte-order mark
 }
 
 // An Encoder writes the files of one table. Its funcs are called concurrently.

@@ -3,7 +3,7 @@ package file
 import (
 	"bytes"
 	"fmt"
-	"strconv"
+	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -16,6 +16,8 @@ type Inference struct {
 	// Of the numbers: the most digits after the point, and what tells decimals from floats.
 	scale                                  int
 	scaled, uneven, padded, exponent, long bool
+	// Of the times: some have digits below the microsecond.
+	nanoseconds bool
 }
 
 // Observe takes the text of one value that is not NULL.
@@ -37,6 +39,10 @@ func (n *Inference) Observe(text []byte) {
 	}
 	if isNumber(n.kind) {
 		n.observeNumber(text, kind)
+	} else if point := bytes.LastIndexAny(text, ".,"); isMoment(n.kind) && point > 7 {
+		fraction := text[point+1:]
+		digits := fraction[:len(fraction)-len(bytes.TrimLeft(fraction, "0123456789"))]
+		n.nanoseconds = n.nanoseconds || len(bytes.TrimRight(digits, "0")) > 6
 	}
 }
 
@@ -67,18 +73,22 @@ func (n *Inference) Kind() plugin.Kind {
 
 // Column describes the column called name: as it is declared in Types, or else by what seen
 // has observed, with the Override that declares it. An inferred decimal has no Precision,
-// and the largest Scale of the sample.
+// and the largest Scale of the sample. A column without values is text.
 func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
-	if t, declared := o.Types[name]; declared {
-		return plugin.Column{Name: name, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
+	if t, declared := o.declared(name); declared {
+		return t.Column(name)
 	}
 	c := plugin.Column{Name: name, Kind: seen.Kind()}
 	switch c.Kind {
-	case plugin.KindNull, plugin.KindText:
-		c.Kind = plugin.KindText
+	case plugin.KindText:
 		return c
+	case plugin.KindNull:
+		c.Kind = plugin.KindText
 	case plugin.KindDecimal:
 		c.Scale = seen.scale
+	}
+	if seen.nanoseconds {
+		c.Resolution = time.Nanosecond
 	}
 	c.Override = fmt.Sprintf(`"types": {%q: "text"} on the reader, or "sampleRows": -1 to infer from all rows`, name)
 	return c
@@ -172,9 +182,7 @@ func inferred(kind plugin.Kind, text []byte) plugin.Value {
 		}
 	case plugin.KindDecimal:
 	case plugin.KindFloat64:
-		// Comparing the text settles more than Parse would, for half the work.
-		f, err := strconv.ParseFloat(string(text), 64)
-		if v := plugin.Float64(f); err == nil && bytes.Equal(v.AppendTo(printed[:0]), text) {
+		if v, ok := plugin.Parse(kind, text); ok && bytes.Equal(v.AppendTo(printed[:0]), text) {
 			return v
 		}
 	default:

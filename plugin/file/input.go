@@ -105,12 +105,10 @@ func (in *Input) copyToDisk(ctx context.Context) (*os.File, int64, error) {
 		return nil, 0, err
 	}
 	defer r.Close()
-	f, err := os.CreateTemp("", "sluice-*")
+	f, err := createTemporary()
 	if err != nil {
 		return nil, 0, err
 	}
-	// Where an open file can lose its name, not even a killed process leaves it behind.
-	_ = os.Remove(f.Name())
 	size, err := io.Copy(f, contextReader{ctx, r})
 	if err != nil {
 		return nil, 0, errors.Join(err, temporaryFile{f}.Close())
@@ -156,6 +154,14 @@ func (in *Input) locate(ctx context.Context, part Range, line int64) string {
 		return fmt.Sprintf("line %d after byte %d", line, part.Start)
 	}
 	return fmt.Sprintf("line %d", absolute)
+}
+
+// explain adds the file's name to an error from part, and its line where that is known.
+func (in *Input) explain(ctx context.Context, part Range, err error) error {
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s %s: %w", in.Name, in.locate(ctx, part, at.line), at.err)
+	}
+	return fmt.Errorf("%s: %w", in.Name, err)
 }
 
 // SplitLines divides a text file into about want ranges that end at line feeds. It leaves
@@ -252,6 +258,15 @@ func (e *exactReader) Read(p []byte) (int, error) {
 		err = fmt.Errorf("it ends %d bytes early; was it changed while it was read?", e.left)
 	}
 	return n, err
+}
+
+func createTemporary() (*os.File, error) {
+	f, err := os.CreateTemp("", "sluice-*")
+	if err == nil {
+		// Where an open file can lose its name, not even a killed process leaves it behind.
+		_ = os.Remove(f.Name())
+	}
+	return f, err
 }
 
 type temporaryFile struct{ *os.File }

@@ -63,13 +63,27 @@ type Volume struct {
 
 	// Close, if set, is called last.
 	Close func() error
+
+	local bool // the names are those of package os
+	probe bool // OpenAt works for some files only
+}
+
+// input returns the bytes of a file as they are stored.
+func (v Volume) input(name string, size int64) *Input {
+	in := &Input{Name: v.Prefix + name, Size: size}
+	in.open = func(ctx context.Context, offset int64) (io.ReadCloser, error) { return v.Open(ctx, name, offset) }
+	if v.OpenAt != nil {
+		in.openAt = func(ctx context.Context) (ReaderAtCloser, error) { return v.OpenAt(ctx, name) }
+	}
+	return in
 }
 
 // Info describes a file or a directory.
 type Info struct {
 	// Name is the last element of the name.
-	Name    string
-	Dir     bool
+	Name string
+	Dir  bool
+	// Size is negative for a pipe or a device.
 	Size    int64
 	ModTime time.Time
 	// Version changes with the content, as an ETag does. It may be empty.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 )
 
 // A stream is input that can be read only once, such as a pipe. What is read of it while
@@ -65,4 +66,28 @@ func (i *interruptibleReader) Read(p []byte) (int, error) {
 	case <-i.ctx.Done():
 		return 0, context.Cause(i.ctx)
 	}
+}
+
+// A lazyReader opens a named pipe with its first read, since that waits for a writer.
+type lazyReader struct {
+	open func() (io.ReadCloser, error)
+	r    atomic.Pointer[io.ReadCloser] // Close may overlap a read that was left behind
+}
+
+func (l *lazyReader) Read(p []byte) (int, error) {
+	if l.r.Load() == nil {
+		r, err := l.open()
+		if err != nil {
+			return 0, err
+		}
+		l.r.Store(&r)
+	}
+	return (*l.r.Load()).Read(p)
+}
+
+func (l *lazyReader) Close() error {
+	if r := l.r.Load(); r != nil {
+		return (*r).Close()
+	}
+	return nil
 }

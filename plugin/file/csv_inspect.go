@@ -1,0 +1,361 @@
+package file
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+)
+
+// Inspect implements [Format].
+func (c CSV) Inspect(ctx context.Context, files []*Input, options ReadOptions) (Decoder, error) {
+	dialect, err := c.dialect()
+	if err != nil {
+		return Decoder{}, err
+	}
+	d := &csvDecoder{CSV: c, dialect: dialect, options: options}
+	switch {
+	case c.written != nil:
+		d.takeWritten()
+	case c.dataX != nil && c.dataX.picks != nil:
+		d.takePicks()
+	default:
+		if err := d.infer(ctx, files); err != nil {
+			return Decoder{}, err
+		}
+	}
+	// A wrong type is found before the first row.
+	rows, err := d.newRows()
+	if err != nil {
+		return Decoder{}, err
+	}
+	d.idle.Put(rows)
+	return Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
+}
+
+// A csvSample is what the first rows of a table have shown.
+type csvSample struct {
+	*csvDecoder
+	scanner delimited.Scanner
+	first   *Input
+	top     csvTop
+	seen    []columnSample
+	// fullLine is the first line in which no field is empty.
+	fullLine    int64
+	hasNull     bool
+	rows, bytes int64
+	number      []byte
+}
+
+// A columnSample is what they have shown of one column.
+type columnSample struct {
+	Inference
+	values, quoted, hex int
+	hasEmpty            bool // text without a character, which says nothing of the type
+	hints               hints
+}
+
+func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
+	sample := &csvSample{csvDecoder: d}
+	for _, in := range files {
+		if sample.full() {
+			break
+		}
+		if err := sample.take(ctx, in); err != nil {
+			return in.explain(ctx, Range{}, err)
+		}
+	}
+	switch {
+	case d.schema != nil:
+	case d.Names != nil:
+		sample.name(d.Names)
+	case d.dataX != nil || len(files) == 0:
+		sample.name([]string{""})
+	default:
+		return fmt.Errorf(`%s is empty, so it has no columns; to take it for a table without rows, give their "names"`, files[0].Name)
+	}
+	sample.settleColumns()
+	if err := sample.checkHeader(); err != nil {
+		return sample.first.explain(ctx, Range{}, err)
+	}
+	sample.dropPadding()
+	d.recordSize = (sample.bytes + sample.rows) / max(sample.rows, 1)
+	sample.warn(ctx)
+	return nil
+}
+
+func (s *csvSample) full() bool {
+	return s.rows >= s.options.SampleRows || s.bytes >= s.options.SampleBytes
+}
+
+// take adds the rows of one file to the sample.
+func (s *csvSample) take(ctx context.Context, in *Input) error {
+	text, err := in.OpenText(ctx, Range{})
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	scanner := &s.scanner
+	scanner.Reset(contextReader{ctx, text}, s.dialect)
+	if err := s.skipTitle(scanner); err != nil {
+		return scanFault(scanner, err)
+	}
+	if s.schema == nil {
+		if err := s.settleDialect(scanner, scanner.Line); err != nil {
+			return err
+		}
+		s.dialect = scanner.Dialect
+	}
+	top, err := s.readHeader(scanner)
+	if err != nil {
+		return scanFault(scanner, err)
+	}
+	if s.schema == nil {
+		s.first, s.top = in, top
+		if names := s.givenNames(top); names != nil {
+			s.name(names)
+		}
+	}
+	fields, width, err := s.layout(top)
+	if err != nil {
+		return err
+	}
+	for !s.full() {
+		if err := scanner.Scan(); err != nil {
+			return scanFault(scanner, err)
+		}
+		s.rows++
+		s.bytes += int64(len(scanner.Raw))
+		if isBlankLine(scanner) && width != 1 {
+			continue
+		}
+		if s.schema == nil || s.dataX != nil && len(scanner.Fields) > width {
+			s.name(make([]string, len(scanner.Fields)))
+			fields, width, _ = s.layout(top)
+		}
+		// Faulty rows are rejected when they are read.
+		if s.dataX == nil && len(scanner.Fields) == width && scanner.Stray < 0 && utf8.Valid(scanner.Raw) {
+			s.observe(in, fields)
+		}
+	}
+	return nil
+}
+
+func (s *csvSample) givenNames(top csvTop) []string {
+	if s.Names != nil {
+		return s.Names
+	}
+	return top.names
+}
+
+func (s *csvSample) name(names []string) {
+	s.schema = nil
+	for _, name := range ColumnNames(names) {
+		s.schema = append(s.schema, plugin.Column{Name: name})
+	}
+	s.seen, s.width = make([]columnSample, len(names)), len(names)
+}
+
+func (s *csvSample) observe(in *Input, fields []int) {
+	scanner, full := &s.scanner, true
+	for i, field := range fields {
+		f, seen := scanner.Fields[field], &s.seen[i]
+		switch text := scanner.Text(f); {
+		case s.isNull(scanner, f):
+			s.hasNull, full = true, false
+		case len(text) == 0:
+			seen.hasEmpty, full = true, false
+		default:
+			seen.values++
+			if f.Quoted {
+				seen.quoted++
+			} else if isHex(text) {
+				seen.hex++
+			}
+			before := seen.kind
+			seen.Observe(s.plainNumber(text))
+			seen.hints.observe(in, scanner.Line, text, before, seen)
+		}
+	}
+	if full && in == s.first {
+		s.fullLine = cmp.Or(s.fullLine, scanner.Line)
+	}
+}
+
+// plainNumber returns text as an Inference must see it.
+func (s *csvSample) plainNumber(text []byte) []byte {
+	if !s.DecimalComma {
+		return text
+	}
+	var ok bool
+	if s.number, ok = appendPointed(s.number[:0], text); ok {
+		return s.number
+	}
+	if spells(plugin.KindDecimal, text) {
+		return []byte("not a number in this file")
+	}
+	return text
+}
+
+func (s *csvSample) settleColumns() {
+	s.columns = make([]csvColumn, len(s.schema))
+	for i := range s.schema {
+		seen, column := &s.seen[i], &s.columns[i]
+		name := s.schema[i].Name
+		// A program that quotes every field has only "" for a missing number.
+		column.emptyIsNull = seen.quoted == seen.values && !s.hasNull && seen.kind != plugin.KindText && seen.values > 0
+		if seen.hasEmpty && !column.emptyIsNull {
+			seen.kind = plugin.KindText
+		}
+		s.schema[i] = s.options.Column(name, &seen.Inference)
+		column.declared, column.isDeclared = s.options.declared(name)
+		if column.isDeclared {
+			column.emptyIsNull = holdsNoEmpty(column.declared.Kind)
+		} else if column.hex = seen.hex == seen.values && s.dataX == nil; column.hex && seen.hex > 0 {
+			s.schema[i].Kind = plugin.KindBytes
+		} else if s.dataX != nil {
+			s.schema[i].Override = ""
+		}
+	}
+}
+
+func holdsNoEmpty(k plugin.Kind) bool {
+	return k != plugin.KindText && k != plugin.KindBytes && k != plugin.KindNative && k != plugin.KindNull
+}
+
+// checkHeader refuses a header that is more likely a title or a row.
+func (s *csvSample) checkHeader() error {
+	if s.Header != HeaderExpected || s.top.names == nil {
+		return nil
+	}
+	var unnamed, typed, alike int
+	for i, name := range s.top.names {
+		seen := &s.seen[i]
+		if name == "" && i > 0 && seen.values > 0 {
+			unnamed++
+		}
+		if name == "" || seen.kind == plugin.KindText || seen.kind == plugin.KindNull {
+			continue
+		}
+		typed++
+		kind := kindOf([]byte(name))
+		if (kind == seen.kind || isNumber(kind) && isNumber(seen.kind)) && (!s.top.quoted[i] || seen.quoted == seen.values) {
+			alike++
+		}
+	}
+	switch {
+	case 2*unnamed >= len(s.top.names) && s.fullLine > 0:
+		return errorAt(s.top.line, `it leaves %d of %d columns without a name; if it is a title and the header is line %d, set "skipLines": %d, and otherwise "header": true`,
+			unnamed, len(s.top.names), s.fullLine, s.fullLine-1)
+	case typed > 0 && alike == typed:
+		return errorAt(s.top.line, `it looks like a row of data; set "header": false if it is one, and "header": true if it names the columns`)
+	default:
+		return nil
+	}
+}
+
+// dropPadding drops the last columns while they have neither a name nor a value, as
+// delimiters at the end of each line make them.
+func (s *csvSample) dropPadding() {
+	n := len(s.schema)
+	for s.Names == nil && s.top.names != nil && n > 1 && s.top.names[n-1] == "" && s.seen[n-1].values == 0 {
+		n--
+	}
+	s.schema, s.columns = slices.Clip(s.schema[:n]), s.columns[:n]
+}
+
+func (s *csvSample) warn(ctx context.Context) {
+	for i, column := range s.schema {
+		if _, declared := s.options.declared(column.Name); declared || s.options.Env.Joining {
+			continue
+		}
+		if advice := s.seen[i].hints.advice(column, s.dialect.Delimiter, s.DecimalComma); advice != "" {
+			s.options.Env.Logger.WarnContext(ctx, advice)
+		}
+	}
+}
+
+// takeWritten takes the columns from the table that the files were written from.
+func (d *csvDecoder) takeWritten() {
+	d.schema, d.width = d.written, len(d.written)
+	for _, column := range d.written {
+		d.columns = append(d.columns, csvColumn{
+			declared:   plugin.Type{Kind: column.Kind},
+			isDeclared: column.Override == "" && column.Kind != plugin.KindNull,
+			loose:      true,
+			hex:        d.dataX == nil,
+		})
+	}
+}
+
+// layout returns the field that holds each column in a file with this header, and how many
+// fields its records have.
+func (d *csvDecoder) layout(top csvTop) (fields []int, width int, err error) {
+	switch {
+	case d.dataX != nil && d.dataX.picks != nil:
+		for _, p := range d.dataX.picks {
+			fields = append(fields, p.field)
+		}
+		return fields, d.width, nil
+	case top.names != nil && d.Names == nil && d.written == nil:
+		fields, err = top.match(d.schema)
+		return fields, len(top.names), err
+	case top.names != nil && len(top.names) != d.width:
+		return nil, 0, errorAt(top.line, `the header has %d columns, but there are %d "names"`, len(top.names), d.width)
+	}
+	for i := range d.schema {
+		fields = append(fields, i)
+	}
+	return fields, d.width, nil
+}
+
+func isBlankLine(s *delimited.Scanner) bool {
+	return len(s.Fields) == 1 && len(bytes.TrimSpace(s.Raw)) == 0
+}
+
+func (d *csvDecoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
+	return !f.Quoted && string(s.Spelling(f)) == d.Null && (d.dataX == nil || d.dataX.hasNull)
+}
+
+func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, error) {
+	text, err := in.OpenText(ctx, Range{})
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	var s delimited.Scanner
+	s.Reset(text, d.dialect)
+	if _, err := d.readTop(&s); err != nil {
+		return []Range{{}}, scanFault(&s, err)
+	}
+	rowsStart := s.Offset() + int64(len(byteOrderMark))
+	ranges, err := splitText(ctx, in, want, func(r io.Reader, offset int64) (int64, bool, error) {
+		if offset < rowsStart {
+			return 0, false, nil
+		}
+		return delimited.Boundary(r, s.Dialect)
+	})
+	return estimateRecords(ranges, in.Size, d.recordSize), err
+}
+
+func estimateRecords(ranges []Range, size, recordSize int64) []Range {
+	for i, r := range ranges {
+		if recordSize > 0 {
+			ranges[i].Records = (cmp.Or(r.End, size) - r.Start) / recordSize
+		}
+	}
+	return ranges
+}
+
+func (d *csvDecoder) readTop(s *delimited.Scanner) (csvTop, error) {
+	if err := d.skipTitle(s); err != nil {
+		return csvTop{}, err
+	}
+	return d.readHeader(s)
+}

@@ -1,0 +1,281 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+)
+
+// A csvDecoder reads the files of one table.
+type csvDecoder struct {
+	CSV
+	dialect    delimited.Dialect
+	options    ReadOptions
+	schema     plugin.Schema
+	columns    []csvColumn
+	width      int   // the fields of a record in a file without a header
+	recordSize int64 // the sample's mean, or 0
+
+	idle      sync.Pool // of *csvRows, so that a small file costs no new buffers
+	emptyOnce sync.Once
+}
+
+// A csvColumn says how the fields of a column become values.
+type csvColumn struct {
+	declared   plugin.Type
+	isDeclared bool
+	// emptyIsNull holds for a field without text, even in quotes.
+	emptyIsNull bool
+	// hex makes bytes of a field such as \x00ff that has no quotes.
+	hex bool
+	// loose lets a field that does not fit the declared type be text.
+	loose bool
+}
+
+// csvRows reads one range at a time.
+type csvRows struct {
+	*csvDecoder
+	scanner delimited.Scanner
+	parsers []*Parser
+	scratch []byte
+
+	// Of the file at hand:
+	fields      []int // by column
+	unused      []int // the fields that no column takes
+	fileWidth   int
+	spreadsheet bool
+}
+
+func (d *csvDecoder) newRows() (*csvRows, error) {
+	r := &csvRows{csvDecoder: d, parsers: make([]*Parser, len(d.columns))}
+	formats := d.formats(d.options.Env)
+	for i, column := range d.columns {
+		r.parsers[i] = &Parser{kind: d.schema[i].Kind}
+		if column.isDeclared {
+			var err error
+			if r.parsers[i], err = declaredParser(d.schema[i].Name, column.declared, formats); err != nil {
+				return nil, err
+			}
+		} else if kind := d.schema[i].Kind; kind == plugin.KindBytes || kind == plugin.KindNull {
+			r.parsers[i].kind = plugin.KindText
+		}
+	}
+	return r, nil
+}
+
+func (d *csvDecoder) read(ctx context.Context, in *Input, part Range, out plugin.Sender[plugin.Record]) (err error) {
+	r, _ := d.idle.Get().(*csvRows)
+	if r == nil {
+		if r, err = d.newRows(); err != nil {
+			return err
+		}
+	}
+	defer d.idle.Put(r)
+
+	// Every range needs the header, since files may differ in the order of their columns.
+	s := &r.scanner
+	first := part
+	if part.Start > 0 {
+		first = Range{}
+	}
+	text, err := in.OpenText(ctx, first)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = text.Close() }()
+	s.Reset(contextReader{ctx, text}, d.dialect)
+	top, err := d.readTop(s)
+	if err != nil {
+		return scanFault(s, err)
+	}
+	if err := r.start(top); err != nil {
+		return err
+	}
+	if part.Start > 0 {
+		rest, err := in.OpenText(ctx, part)
+		if err != nil {
+			return err
+		}
+		_ = text.Close()
+		text = rest
+		s.Reset(contextReader{ctx, text}, s.Dialect)
+	}
+	return r.send(ctx, in, out)
+}
+
+func (r *csvRows) start(top csvTop) (err error) {
+	if r.fields, r.fileWidth, err = r.layout(top); err != nil {
+		return err
+	}
+	r.spreadsheet = top.crlf || r.scanner.Delimiter == ";"
+	r.unused = r.unused[:0]
+	for field := 0; r.dataX == nil && r.fileWidth > len(r.fields) && field < r.fileWidth; field++ {
+		if top.names[field] == "" && !slices.Contains(r.fields, field) {
+			r.unused = append(r.unused, field)
+		}
+	}
+	return nil
+}
+
+func (r *csvRows) send(ctx context.Context, in *Input, out plugin.Sender[plugin.Record]) error {
+	s := &r.scanner
+	for expected := int64(0); ; {
+		if err := s.Scan(); err != nil {
+			return scanFault(s, err)
+		}
+		var fault error
+		if len(s.Fields) != r.fileWidth || s.Stray >= 0 || len(s.Raw) <= r.fileWidth*len(s.Delimiter) || !utf8.Valid(s.Raw) {
+			fault = r.check(ctx, in)
+			if errors.Is(fault, plugin.ErrSkip) {
+				continue
+			}
+			if _, fatal := errors.AsType[*lineError](fault); fatal {
+				return fault
+			}
+		}
+		if s.Line != expected {
+			out.Mark(s.Line)
+		}
+		expected = s.Line + 1
+		if fault == nil {
+			fault = r.fill(out.Next())
+		}
+		var err error
+		if fault == nil {
+			err = out.Emit()
+		} else {
+			err = out.Reject(s.Raw, fault)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// check looks closely at an unusual record. It returns plugin.ErrSkip for one that is no row.
+func (r *csvRows) check(ctx context.Context, in *Input) error {
+	s := &r.scanner
+	ragged := r.dataX != nil && r.written == nil
+	switch n := len(s.Fields); {
+	case ragged && len(s.Raw) == 0 && r.EmptyRows == EmptyRowsSkip, !ragged && r.fileWidth > 1 && isBlankLine(s):
+		return plugin.ErrSkip
+	case !utf8.Valid(s.Raw):
+		bad := slices.IndexFunc(s.Fields, func(f delimited.Field) bool { return !utf8.Valid(s.Spelling(f)) })
+		return plugin.BadRecord(r.columnOf(bad), ErrEncoding)
+	case s.Stray >= 0 && s.Lines() > 1:
+		// The lines in between are probably rows, which one reject would hide.
+		return errorAt(s.Line, "the quote that opens column %d is only closed in the middle of a field, %d lines on; %s", s.Stray+1, s.Lines()-1, quoteAdvice)
+	case s.Stray >= 0:
+		return plugin.BadRecord(r.columnOf(s.Stray), fmt.Errorf(`text follows the closing quote; a quote inside quotes is doubled, unless "backslash" is set; %s`, quoteAdvice))
+	case ragged && r.dataX.picks == nil && n > r.fileWidth:
+		return fmt.Errorf(`the record has %d fields, but the first lines have %d at most; list them in "column"`, n, r.fileWidth)
+	case ragged && r.dataX.picks != nil && n < r.fileWidth:
+		return fmt.Errorf(`the record has %d fields, but "column" asks for index %d`, n, r.fileWidth-1)
+	case ragged:
+		return nil
+	}
+	empty := r.Null == "" || r.fileWidth > 1
+	for _, f := range s.Fields {
+		empty = empty && f.Empty() && !f.Quoted
+	}
+	switch {
+	case empty && r.EmptyRows == EmptyRowsSkip, r.fileWidth == 1 && len(s.Raw) == 0 && r.Null != "":
+		return plugin.ErrSkip
+	case len(s.Fields) != r.fileWidth:
+		return fmt.Errorf(`the record has %d fields instead of %d; a field that holds %q or a line break needs quotes`, len(s.Fields), r.fileWidth, s.Delimiter)
+	case !empty || r.EmptyRows == EmptyRowsKeep:
+	case r.spreadsheet && r.fileWidth > 1:
+		return errors.New(`all fields are empty; set "emptyRows" to "skip" if such rows are padding, or to "keep" if they are rows of NULLs`)
+	default:
+		r.emptyOnce.Do(func() {
+			r.options.Env.Logger.WarnContext(ctx, in.Name+` has rows in which all fields are empty, and they are kept; if they are padding, set "emptyRows": "skip"`)
+		})
+	}
+	return nil
+}
+
+func (r *csvRows) columnOf(field int) string {
+	if i := slices.Index(r.fields, field); i >= 0 && field >= 0 {
+		return r.schema[i].Name
+	}
+	return ""
+}
+
+func (r *csvRows) fill(rec *plugin.Record) error {
+	s := &r.scanner
+	rec.Reset(r.schema)
+	for i, field := range r.fields {
+		if uint(field) >= uint(len(s.Fields)) {
+			if err := r.fillAbsent(rec, i); err != nil {
+				return err
+			}
+			continue
+		}
+		f := s.Fields[field]
+		if r.isNull(s, f) {
+			continue
+		}
+		text, parser := s.Text(f), r.parsers[i]
+		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && !r.DecimalComma {
+			rec.Set(i, inferred(parser.kind, text))
+			continue
+		}
+		v, err := r.value(i, text, f.Quoted)
+		if err != nil {
+			return err
+		}
+		rec.Set(i, v)
+	}
+	for _, field := range r.unused {
+		if f := s.Fields[field]; !f.Empty() {
+			return fmt.Errorf(`field %d holds %.40q, but the header has no name for it; add one, or give all "names"`, field+1, s.Text(f))
+		}
+	}
+	return nil
+}
+
+// value is the long way from a field's text to the value of column i.
+func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
+	column, parser := &r.columns[i], r.parsers[i]
+	switch kind := parser.kind; {
+	case len(text) == 0 && column.emptyIsNull:
+		return plugin.Value{}, nil
+	case parser.declared != nil && holdsNoEmpty(kind) && string(text) == r.Null && (r.dataX == nil || r.dataX.hasNull):
+		return plugin.Value{}, nil // in quotes, but the column has no text that it could be
+	case (column.hex && !quoted || kind == plugin.KindBytes) && isHex(text):
+		r.scratch, _ = hex.AppendDecode(r.scratch[:0], text[len(hexPrefix):])
+		return plugin.Bytes(r.scratch), nil
+	case r.DecimalComma && (isNumber(kind) || kind >= plugin.KindUint && kind <= plugin.KindFloat64):
+		var ok bool
+		if r.scratch, ok = appendPointed(r.scratch[:0], text); ok {
+			text = r.scratch
+		} else if parser.declared == nil || column.loose {
+			return plugin.Text(text), nil
+		} else if bytes.IndexByte(text, '.') >= 0 {
+			return plugin.Value{}, plugin.BadRecord(r.schema[i].Name, fmt.Errorf("%.40q is not a number with a decimal comma", text))
+		}
+	case kind == plugin.KindBytes && r.dataX != nil && r.dataX.base64:
+		return r.decodeBase64(text), nil
+	}
+	v, err := parser.Parse(text)
+	if err != nil && column.loose {
+		return plugin.Text(text), nil
+	}
+	return v, err
+}
+
+const hexPrefix = `\x`
+
+// isHex reports whether text is how bytes print.
+func isHex(text []byte) bool {
+	digits, ok := bytes.CutPrefix(text, []byte(hexPrefix))
+	return ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
+}

@@ -1,0 +1,205 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// local is the [Store] of a config that names none.
+type local struct{}
+
+func (local) Connect(context.Context) (Volume, error) {
+	return Volume{
+		Stat: func(_ context.Context, name string) (Info, error) { return describe(os.Stat(name)) },
+		List: func(_ context.Context, dir string) ([]Info, error) {
+			entries, err := os.ReadDir(dir)
+			if err != nil {
+				return nil, err
+			}
+			return describeAll(entries, func(name string) (fs.FileInfo, error) { return os.Stat(filepath.Join(dir, name)) })
+		},
+		Open:      func(_ context.Context, name string, offset int64) (io.ReadCloser, error) { return openAt(name, offset) },
+		OpenAt:    func(_ context.Context, name string) (ReaderAtCloser, error) { return os.Open(name) },
+		Create:    createLocal,
+		Rename:    renameLocal,
+		Remove:    func(_ context.Context, name string) error { return os.Remove(name) },
+		RemoveAll: func(_ context.Context, dir string) error { return os.RemoveAll(dir) },
+		Sync:      syncLocal,
+		local:     true,
+	}, nil
+}
+
+func describe(info fs.FileInfo, err error) (Info, error) {
+	if err != nil {
+		return Info{}, err
+	}
+	described := Info{Name: info.Name(), Dir: info.IsDir(), Size: info.Size(), ModTime: info.ModTime()}
+	if !info.IsDir() && !info.Mode().IsRegular() {
+		described.Size = -1
+	}
+	return described, nil
+}
+
+func describeAll(entries []fs.DirEntry, stat func(name string) (fs.FileInfo, error)) ([]Info, error) {
+	infos := make([]Info, len(entries))
+	for i, entry := range entries {
+		var err error
+		// A link to nothing is only a fault if it is read.
+		if infos[i], err = describe(stat(entry.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		infos[i].Name = entry.Name()
+	}
+	return infos, nil
+}
+
+func openAt(name string, offset int64) (*os.File, error) {
+	f, err := os.Open(name)
+	if err != nil || offset == 0 {
+		return f, err
+	}
+	if _, err := f.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func createLocal(_ context.Context, name string) (Upload, error) {
+	staging := filepath.Dir(name)
+	if err := os.MkdirAll(filepath.Dir(staging), 0o777); err != nil {
+		return nil, err
+	}
+	// Nobody else may read what is to replace a file that they cannot read.
+	if err := os.Mkdir(staging, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	return localUpload{f}, err
+}
+
+type localUpload struct{ *os.File }
+
+func (u localUpload) Commit() error { return u.Close() }
+
+func (u localUpload) Abort(context.Context) error {
+	_ = u.Close()
+	return os.Remove(u.Name())
+}
+
+func renameLocal(_ context.Context, from, to string) error {
+	if old, err := os.Stat(to); err == nil {
+		// Not every file system has permissions.
+		_ = os.Chmod(from, old.Mode().Perm())
+	} else if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+// extendLocal copies the other sections to the end of the first, within the kernel. A
+// repeat writes the same bytes to the same places.
+func extendLocal(ctx context.Context, sections []Section) (err error) {
+	f, err := os.OpenFile(sections[0].Name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	if _, err := f.Seek(sections[0].End, io.SeekStart); err != nil {
+		return err
+	}
+	for _, section := range sections[1:] {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		part, err := openAt(section.Name, section.Start)
+		if err != nil {
+			return err
+		}
+		_, err = io.CopyN(f, part, section.End-section.Start)
+		if err := errors.Join(err, part.Close()); err != nil {
+			return fmt.Errorf("joining %s: %w", section.Name, err)
+		}
+	}
+	return nil
+}
+
+func syncLocal(_ context.Context, names []string) error {
+	// A new name lasts only if the directories above it do, some of which may be new too.
+	dirs := map[string]bool{}
+	for _, name := range names {
+		for dir := filepath.Dir(name); !dirs[dir] && runtime.GOOS != "windows"; dir = filepath.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(16) // A file system commits its journal once for all who wait.
+	for _, name := range slices.AppendSeq(slices.Clip(names), maps.Keys(dirs)) {
+		group.Go(func() error {
+			err := syncName(name)
+			// Some directories cannot be opened, and some file systems cannot sync one.
+			if dirs[name] && (errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func syncName(name string) error {
+	flag := os.O_RDONLY
+	if runtime.GOOS == "windows" {
+		flag = os.O_RDWR
+	}
+	f, err := os.OpenFile(name, flag, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// FS returns the store that reads the files of fsys. Those that are [io.ReaderAt], as in
+// embed.FS and os.DirFS, can be split.
+func FS(fsys fs.FS) Store { return fsStore{fsys} }
+
+type fsStore struct{ fs.FS }
+
+func (s fsStore) Connect(context.Context) (Volume, error) {
+	return Volume{
+		Stat: func(_ context.Context, name string) (Info, error) { return describe(fs.Stat(s.FS, name)) },
+		List: func(_ context.Context, dir string) ([]Info, error) {
+			entries, err := fs.ReadDir(s.FS, dir)
+			if err != nil {
+				return nil, err
+			}
+			return describeAll(entries, func(name string) (fs.FileInfo, error) { return fs.Stat(s.FS, strings.TrimPrefix(dir+"/"+name, "./")) })
+		},
+		Open: func(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
+			f, err := s.Open(name)
+			if at, ok := f.(io.ReaderAt); ok && err == nil && offset > 0 {
+				return readCloser{io.NewSectionReader(at, offset, 1<<62), f.Close}, nil
+			}
+			return f, err
+		},
+		OpenAt: func(_ context.Context, name string) (ReaderAtCloser, error) {
+			f, err := s.Open(name)
+			if at, ok := f.(ReaderAtCloser); ok || err != nil {
+				return at, err
+			}
+			return nil, errors.Join(errors.ErrUnsupported, f.Close())
+		},
+		probe: true,
+	}, nil
+}

@@ -1,0 +1,164 @@
+package file
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+)
+
+// A piece is a staged file: a whole output file, or a part of one.
+type piece struct {
+	// Name lies in the staging directory.
+	Name string `json:"name"`
+	// Folder is the partition, such as "day=2024-03-05".
+	Folder string `json:"folder,omitempty"`
+	// Header is how many bytes to leave out when the piece follows another.
+	Header int64 `json:"header,omitempty"`
+	Size   int64 `json:"size"`
+}
+
+// A packer passes a format's bytes through a compression.
+type packer struct {
+	out         io.Writer
+	compression Compression
+	stream      io.WriteCloser // nil between two compressed streams
+	size        int64          // of what out has been given
+	muted       bool
+}
+
+type packerOutput struct{ *packer }
+
+func (o packerOutput) Write(p []byte) (int, error) {
+	if o.muted {
+		return len(p), nil
+	}
+	n, err := o.out.Write(p)
+	o.size += int64(n)
+	return n, err
+}
+
+func (p *packer) Write(data []byte) (n int, err error) {
+	if p.stream == nil {
+		stream, err := p.compression.NewWriter(packerOutput{p})
+		if err != nil {
+			return 0, err
+		}
+		p.stream = stream
+	}
+	return p.stream.Write(data)
+}
+
+// endStream ends a compressed stream, so that another may follow.
+func (p *packer) endStream() error {
+	stream := p.stream
+	if p.stream = nil; stream == nil {
+		return nil
+	}
+	return stream.Close()
+}
+
+// close ends the last stream. Even an empty file needs one.
+func (p *packer) close() error {
+	if p.size == 0 {
+		if _, err := p.Write(nil); err != nil {
+			return err
+		}
+	}
+	return p.endStream()
+}
+
+// discard releases records, which may be nil, and the stream. What they still write is
+// dropped, so that output which failed never gets a proper end.
+func (p *packer) discard(records RecordWriter) {
+	p.muted = true
+	if records != nil {
+		_ = records.Close()
+	}
+	_ = p.endStream()
+}
+
+// A pieceWriter writes a piece.
+type pieceWriter struct {
+	piece
+	packer
+	upload   Upload
+	buffered *bufio.Writer
+	records  RecordWriter // nil for a piece that is made of others
+}
+
+func (s *sink) staged(p piece) string { return path.Join(s.staging(), p.Name) }
+
+// newPieceName returns a name that no other attempt has, even at the same task.
+func newPieceName() string { return strings.ToLower(rand.Text()) }
+
+func (s *sink) create(ctx context.Context, compression Compression) (w *pieceWriter, err error) {
+	w = &pieceWriter{piece: piece{Name: newPieceName()}}
+	if w.upload, err = s.volume.Create(ctx, s.staged(w.piece)); err != nil {
+		return nil, fmt.Errorf("writing to %s%s: %w", s.volume.Prefix, s.root, err)
+	}
+	w.buffered = bufio.NewWriterSize(w.upload, 32<<10)
+	w.packer = packer{out: w.buffered, compression: compression}
+	return w, nil
+}
+
+// beginPiece starts a piece of t for records. A leading one is known to start its file.
+func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading bool) (*pieceWriter, error) {
+	begin, compression := t.encoder.Begin, t.compression
+	isPart := !s.config.filePerTask()
+	if isPart && !t.concatenates() {
+		compression = Uncompressed{}
+	}
+	if isPart && t.encoder.BeginPart != nil {
+		begin = t.encoder.BeginPart
+	}
+	w, err := s.create(ctx, compression)
+	if err != nil {
+		return nil, err
+	}
+	w.Folder = folder
+	if len(t.encoder.Header) > 0 {
+		_, err = w.Write(t.encoder.Header)
+	}
+	if err == nil && isPart && !leading {
+		err = w.endStream()
+		w.Header = w.size
+	}
+	if err == nil {
+		var records RecordWriter
+		if records, err = begin(&w.packer); err == nil {
+			w.records = records
+			return w, nil
+		}
+	}
+	return nil, errors.Join(err, w.abort(ctx))
+}
+
+// concatenates reports whether a file of t is simply its compressed parts in a row.
+func (t *target) concatenates() bool { return t.encoder.Join == nil && !isZip(t.compression) }
+
+// commit ends the piece, or else aborts it.
+func (w *pieceWriter) commit(ctx context.Context) (_ piece, err error) {
+	if records := w.records; records != nil {
+		w.records, err = nil, records.Close()
+	}
+	for _, step := range []func() error{w.close, w.buffered.Flush, w.upload.Commit} {
+		if err == nil {
+			err = step()
+		}
+	}
+	if err != nil {
+		return piece{}, errors.Join(err, w.abort(ctx))
+	}
+	w.Size = w.size
+	return w.piece, nil
+}
+
+func (w *pieceWriter) abort(ctx context.Context) error {
+	w.discard(w.records)
+	return w.upload.Abort(context.WithoutCancel(ctx))
+}
