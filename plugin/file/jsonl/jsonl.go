@@ -7,6 +7,7 @@
 package jsonl
 
 import (
+	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 )
 
@@ -39,7 +40,7 @@ type Field struct {
 	// Constant, if set, is the text of the value in every row.
 	Constant *string
 	// Type declares the column. The zero value infers it.
-	Type file.Type
+	Type plugin.Type
 }
 
 // Suffix implements [file.Format].

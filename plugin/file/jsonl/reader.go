@@ -66,7 +66,7 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 	if f.Root == "" && f.Fields == nil && isRejectsFile(ctx, files[0]) {
 		d.root = []string{"record"}
 	}
-	d.options.Types = map[string]file.Type{}
+	d.options.Types = map[string]plugin.Type{}
 	for _, c := range d.fields {
 		if c.Type.Kind != plugin.KindNull {
 			d.options.Types[c.Name] = c.Type

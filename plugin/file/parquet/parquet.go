@@ -52,7 +52,7 @@ type params struct {
 	RowGroupRows  int64                `doc:"Writing: the most rows in a row group. Default: 131072."`
 	RowGroupBytes int64                `doc:"Writing: the most bytes in a row group, before compression. Default: 32 MiB."`
 	TimeUnit      string               `doc:"Writing: the unit of times and timestamps: ms, us or ns. Default: us, or ns for a column known to have them."`
-	Types         map[string]file.Type `doc:"Writing: the types to store columns as, by name, such as decimal(18,2). Default: the source's."`
+	Types         map[string]plugin.Type `doc:"Writing: the types to store columns as, by name, such as decimal(18,2). Default: the source's."`
 }
 
 // Extension teaches filereader and filewriter the format "parquet".
