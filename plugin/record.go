@@ -91,6 +91,15 @@ func (r *Record) Reshape(schema Schema, from []int) {
 	r.schema = schema
 }
 
+// Extend gives r a schema whose first columns stand for those that r has. Any further
+// ones are NULL.
+func (r *Record) Extend(schema Schema) {
+	for range schema[len(r.cells):] {
+		r.cells = append(r.cells, cell{})
+	}
+	r.schema = schema
+}
+
 // CopyFrom makes r a deep copy of src.
 func (r *Record) CopyFrom(src *Record) {
 	r.schema = src.schema

@@ -44,6 +44,9 @@ func TestRecordActsLikeASliceOfValues(t *testing.T) {
 			rec.CopyFrom(&old)
 			old.Reset(make(plugin.Schema, 1))
 			old.Set(0, plugin.Text("written over the original"))
+		case op == 3:
+			model = append(model, make([]plugin.Value, random.IntN(3))...)
+			rec.Extend(make(plugin.Schema, len(model)))
 		case op < 6:
 			to, from := random.IntN(len(model)), random.IntN(len(model))
 			rec.Set(to, rec.Get(from))
