@@ -1,0 +1,60 @@
+// Package excel is Excel's .xlsx format for package file, and has Addax's excelreader and
+// excelwriter.
+//
+// A sheet is streamed in both directions. Dates and numbers are real ones, as far as Excel
+// holds them exactly; the rest is written as text, and text never becomes a formula.
+package excel
+
+import (
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+)
+
+// Format is an .xlsx workbook as a [file.Format]. The zero value reads the first visible
+// sheet that has any rows, and writes "Sheet1", each with a header.
+type Format struct {
+	// Sheet names the sheet to read or write.
+	Sheet string
+
+	// NoHeader says that no row names the columns. Those read are then column1 and so on.
+	NoHeader bool
+
+	// SkipRows is how many rows at the top of the sheet are not read, blank ones included.
+	// With zero, lone cells above the header are taken for a title and skipped.
+	SkipRows int
+
+	// Names, if set, is the header that is written in place of the columns' names.
+	Names []string
+
+	// Round writes every number and time as a real one, where text would keep it exact:
+	// numbers of more than 15 digits, fractions of a millisecond, and instants, which are
+	// shown in the job's zone.
+	Round bool
+
+	headerFirst bool // the first row that is read is the header, whatever it looks like
+	addax       bool
+}
+
+// Suffix implements [file.Format].
+func (Format) Suffix() string { return ".xlsx" }
+
+type params struct {
+	Sheet    string `doc:"The sheet's name. Default: in reading, the first visible one with any rows; in writing, Sheet1."`
+	Header   *bool  `doc:"Whether the first row names the columns. Default: it does, below any title, and a doubtful one is an error."`
+	SkipRows int    `doc:"Reading: how many rows at the top of the sheet are not read, blank ones included."`
+	Round    bool   `doc:"Writing: let Excel round numbers to 15 digits and times to the millisecond, and show instants in the job's zone. Default: such values are written as text."`
+}
+
+// Extension teaches filereader and filewriter the format "excel".
+func Extension() file.Extension {
+	return file.FormatExtension("excel", "An Excel .xlsx workbook.", []string{".xlsx", ".xlsm"}, func(p params) (file.Format, error) {
+		if p.SkipRows < 0 {
+			return nil, plugin.BadParam("skipRows", "it cannot be negative")
+		}
+		f := Format{Sheet: p.Sheet, SkipRows: p.SkipRows, Round: p.Round}
+		if p.Header != nil {
+			f.NoHeader, f.headerFirst = !*p.Header, *p.Header
+		}
+		return f, nil
+	})
+}

@@ -1,0 +1,170 @@
+package excel
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// maxTitleRows is how many rows may stand above a header that is found unasked.
+const maxTitleRows = 10
+
+// A table is the rows of a sheet below its header.
+type table struct {
+	*sheetReader
+	// names has the header's name for each column of the sheet, or "" where it gives none.
+	names []string
+	taken map[string]bool
+	// titles counts the rows above the header that were passed over unasked.
+	titles int
+	// ahead holds rows that were read in looking for the header.
+	ahead []*row
+	spare row
+}
+
+// openTable finds the table on the chosen sheet, or on the first visible one that has any rows.
+func (f Format) openTable(book *workbook) (*table, error) {
+	var names []string
+	for _, sheet := range book.sheets {
+		names = append(names, strconv.Quote(sheet.Name))
+		if f.Sheet == "" && sheet.hidden() || f.Sheet != "" && !strings.EqualFold(sheet.Name, f.Sheet) {
+			continue
+		}
+		r, err := book.openSheet(sheet)
+		if err != nil {
+			return nil, err
+		}
+		t := &table{sheetReader: r}
+		if err := f.findHeader(t); err != nil || f.Sheet != "" || len(t.names)+len(t.ahead) > 0 {
+			return t, err
+		}
+	}
+	if f.Sheet != "" {
+		return nil, fmt.Errorf("it has no sheet %q; its sheets are %s", f.Sheet, strings.Join(names, ", "))
+	}
+	return &table{sheetReader: &sheetReader{done: true}}, nil
+}
+
+// next returns the next row, which lasts until the one after it, and nil at the end.
+func (t *table) next() (*row, error) {
+	if len(t.ahead) > 0 {
+		r := t.ahead[0]
+		t.ahead = t.ahead[1:]
+		return r, nil
+	}
+	if ok, err := t.sheetReader.next(&t.spare); !ok {
+		return nil, err
+	}
+	return &t.spare, nil
+}
+
+func (f Format) findHeader(t *table) error {
+	for skipped := 0; len(t.ahead) <= maxTitleRows; {
+		r := new(row)
+		ok, err := t.sheetReader.next(r)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			break
+		}
+		// Addax counts the rows that have something in them.
+		if skipped++; f.addax && skipped > f.SkipRows || !f.addax && r.number > int64(f.SkipRows) {
+			t.ahead = append(t.ahead, r)
+		}
+	}
+	if f.NoHeader || len(t.ahead) == 0 {
+		return nil
+	}
+	if f.SkipRows == 0 && !f.headerFirst {
+		if err := t.skipTitles(); err != nil {
+			return err
+		}
+	}
+	header := t.ahead[0]
+	t.ahead = t.ahead[1:]
+	t.taken = map[string]bool{}
+	for _, c := range header.cells {
+		if c.fault != nil {
+			return fmt.Errorf("%s: %w", t.place(header, c), c.fault)
+		}
+		if !c.shows() {
+			continue
+		}
+		t.names = append(t.names, make([]string, c.column-len(t.names))...)
+		t.names = append(t.names, unique(strings.TrimSpace(c.value.String()), t.taken))
+	}
+	return nil
+}
+
+// skipTitles passes over lone cells above a row of names, and refuses a first row that may
+// as well be something other than the header.
+func (t *table) skipTitles() error {
+	first := slices.IndexFunc(t.ahead, func(r *row) bool { return r.width() != 1 })
+	if first > 0 && t.ahead[first].width() > 1 && t.ahead[first].allText() {
+		t.titles, t.ahead = first, t.ahead[first:]
+	}
+	header := t.ahead[0]
+	if !slices.ContainsFunc(header.cells, func(c cell) bool { return c.value.Kind() == plugin.KindText }) {
+		return fmt.Errorf(`sheet %q row %d has no text, so it looks like data; set "header" in "excel" to false if it is, and to true if it names the columns`, t.name, header.number)
+	}
+	for _, r := range t.ahead[1:] {
+		if r.allText() && r.width() > header.width() && r.last() > header.last() {
+			return fmt.Errorf(`sheet %q row %d is wider than row %d, so either may be the header; set "skipRows": %d in "excel" if it is the later one, and "header": true if it is the first`, t.name, r.number, header.number, r.number-1)
+		}
+	}
+	return nil
+}
+
+func (t *table) place(r *row, c cell) string {
+	return fmt.Sprintf("sheet %q cell %s%d", t.name, columnLetters(c.column), r.number)
+}
+
+// nameOf returns the name of a column of the sheet.
+func (t *table) nameOf(column int) string {
+	if column < len(t.names) && t.names[column] != "" {
+		return t.names[column]
+	}
+	name := "column" + strconv.Itoa(column+1)
+	for t.taken[name] {
+		name += "_"
+	}
+	return name
+}
+
+// unique returns name, with a number if it is taken, and takes it.
+func unique(name string, taken map[string]bool) string {
+	free := name
+	for n := 2; taken[free]; n++ {
+		free = name + "_" + strconv.Itoa(n)
+	}
+	taken[free] = true
+	return free
+}
+
+// width counts the cells that show something.
+func (r *row) width() (n int) {
+	for _, c := range r.cells {
+		if c.shows() {
+			n++
+		}
+	}
+	return n
+}
+
+// last returns the last column that shows something.
+func (r *row) last() int {
+	for _, c := range slices.Backward(r.cells) {
+		if c.shows() {
+			return c.column
+		}
+	}
+	return -1
+}
+
+func (r *row) allText() bool {
+	return !slices.ContainsFunc(r.cells, func(c cell) bool { return c.value.Kind() != plugin.KindText })
+}
