@@ -136,6 +136,9 @@ func (in *inspection) readTables(ctx context.Context) error {
 		if engine == "MEMORY" {
 			t.Volatile = "its engine is " + engine
 		}
+		if !t.View {
+			in.server.baseTables.Store(spelling.QuoteName(t.Name), nil)
+		}
 		in.tables[in.fold(name)] = t
 		return nil
 	})

@@ -2,6 +2,8 @@ package mysql
 
 import (
 	"bytes"
+	"database/sql"
+	"math"
 	"strconv"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
@@ -11,18 +13,16 @@ import (
 const zeroTimestamp = "0000-00-00 00:00:00"
 
 // decoder returns the decoder of a column that is read through the expression cast.
-func decoder(c plugin.Column, cast string) stdsql.Decoder {
-	t := parseType(c.Type)
-	switch {
+func decoder(c plugin.Column, cast string, sent *sql.ColumnType) stdsql.Decoder {
+	switch _, scale, _ := sent.DecimalSize(); {
 	case cast == asUnixTime:
 		return decodeUnixTime
 	case c.Kind == plugin.KindInstant:
 		return decodeUTC
-	case t.base == "bit" && cast == "":
+	case parseType(c.Type).base == "bit" && cast == "":
 		return bitDecoder(c.Kind)
-	case t.base == "double" && t.args != "":
-		_, scale := t.size()
-		return fixedDoubleDecoder(scale)
+	case c.Kind == plugin.KindFloat64 && scale <= maxScale:
+		return fixedDoubleDecoder(int(scale))
 	default:
 		return stdsql.Decode(c.Kind)
 	}
@@ -75,9 +75,14 @@ func bitDecoder(kind plugin.Kind) stdsql.Decoder {
 // fixedDoubleDecoder reads a DOUBLE(M,D) as the server shows it. The server's rounding
 // stores 1.14 as 1.1400000000000001, and stores that again when it is given 1.14.
 func fixedDoubleDecoder(scale int) stdsql.Decoder {
+	steps := math.Pow10(scale)
 	return func(src any) plugin.Value {
 		f, _ := src.(float64)
-		return plugin.Float64(roundFloat(f, scale, 64))
+		// An expression has a scale too, but is not rounded to it.
+		if whole := math.Floor(f); whole+math.RoundToEven((f-whole)*steps)/steps == f {
+			f = roundFloat(f, scale, 64)
+		}
+		return plugin.Float64(f)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 	if err := q.check(schemaOf(result.Types)); err != nil {
 		return err
 	}
-	decoders := q.decoders()
+	decoders := q.decoders(result)
 	var zeros int64
 	for i, column := range scan.Schema {
 		if c.zeroAsNull() && isMoment(column.Kind) {
@@ -89,8 +88,8 @@ func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each
 	}
 	defer result.Close()
 	// Only the result tells whether the query should have been sent in another form.
-	if q.schema = schemaOf(result.Types); !slices.ContainsFunc(q.schema, q.mayNeedCast) {
-		return result.Each(q.decoders(), each)
+	if q.schema = schemaOf(result.Types); !q.needsCasts() {
+		return result.Each(q.decoders(result), each)
 	}
 	if err := result.Skip(); err != nil {
 		return err
@@ -100,7 +99,7 @@ func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each
 		return err
 	}
 	defer exact.Close()
-	return exact.Each(q.decoders(), each)
+	return exact.Each(q.decoders(exact), each)
 }
 
 // A query is a statement that is about to be sent. It is prepared, since the text protocol
@@ -110,8 +109,8 @@ type query struct {
 	text   string
 	args   []any
 	schema plugin.Schema
-	// utc says that the session is in UTC, if that matters.
-	utc bool
+	// zone is the session's, if that matters.
+	zone zone
 }
 
 func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, schema plugin.Schema) (*query, error) {
@@ -128,7 +127,7 @@ func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, s
 		if args, err = c.localize(ctx, z, args); err != nil {
 			return nil, err
 		}
-		q.utc = z.utc
+		q.zone = z
 	}
 	for _, v := range args {
 		q.args = append(q.args, argument(v))
@@ -147,63 +146,14 @@ func argument(v plugin.Value) any {
 	}
 }
 
-// The expressions through which some columns must be read to arrive unchanged.
-const (
-	asUnixTime = "IF(%[1]s IS NULL, NULL, IFNULL(UNIX_TIMESTAMP(%[1]s), 0))" // MariaDB makes NULL of a zero date
-	asText     = "CAST(%s AS CHAR)"
-	asUnsigned = "CAST(%s AS UNSIGNED)"
-	asSigned   = "CAST(%s AS SIGNED)"
-)
-
-// cast returns the expression through which a column is read, or nothing.
-func (q *query) cast(c plugin.Column) string {
-	switch {
-	case c.Kind == plugin.KindInstant && (!q.utc || q.parsesTime):
-		return asUnixTime
-	case isMoment(c.Kind) && q.parsesTime:
-		return asText
-	case c.Type == "bit" && q.mariaDB: // it sends a computed BIT as digits, and a stored one as bytes
-		return asUnsigned
-	case c.Type == "tinyint(1)" && q.server.address == nil: // a host's pool may make true of 5
-		return asSigned
-	default:
-		return ""
-	}
-}
-
-func (q *query) mayNeedCast(c plugin.Column) bool { return q.cast(c) != "" }
-
-func (q *query) open(ctx context.Context) (*stdsql.Result, error) {
-	if !slices.ContainsFunc(q.schema, q.mayNeedCast) {
-		return q.std.Open(ctx, q.text, q.args...)
-	}
-	names, values := make([]string, len(q.schema)), make([]string, len(q.schema))
-	for i, c := range q.schema {
-		names[i] = fmt.Sprintf("c%d", i)
-		if values[i] = names[i]; q.cast(c) != "" {
-			values[i] = fmt.Sprintf(q.cast(c), names[i])
-		}
-	}
-	before := "WITH sluice_rows (" + strings.Join(names, ", ") + ") AS (" + q.text + "\n"
-	after := ") SELECT " + strings.Join(values, ", ") + " FROM sluice_rows"
-	// MariaDB drops an inner ORDER BY that has no LIMIT. If it has one, this is an error.
-	if q.mariaDB && regexp.MustCompile(`(?i)\border\s+by\b`).MatchString(q.text) {
-		if result, err := q.std.Open(ctx, before+"LIMIT 18446744073709551615"+after, q.args...); number(err) != erParse {
-			return result, err
-		}
-	}
-	result, err := q.std.Open(ctx, before+after, q.args...)
-	if number(err) == erParse {
-		err = fmt.Errorf("only a SELECT can be read exactly here; for a TIMESTAMP, put SET time_zone = '+00:00' in session: %w", err)
-	}
-	return result, err
-}
-
 // check makes sure that a result's columns still hold what the schema says.
 func (q *query) check(got plugin.Schema) error {
-	for i := range min(len(got), len(q.schema)) {
-		want, got := q.schema[i], got[i]
-		if q.cast(want) == "" && family(want) != family(got) {
+	if len(got) != len(q.schema) {
+		return fmt.Errorf("the result has %d columns, and had %d when the job began", len(got), len(q.schema))
+	}
+	for i, want := range q.schema {
+		got := got[i]
+		if q.cast(want) == "" && want.Kind != plugin.KindNull && family(want) != family(got) {
 			return fmt.Errorf("column %q is now of type %s, and was of type %s when the job began", want.Name, got.Type, want.Type)
 		}
 	}
@@ -224,10 +174,10 @@ func family(c plugin.Column) string {
 	}
 }
 
-func (q *query) decoders() []stdsql.Decoder {
+func (q *query) decoders(result *stdsql.Result) []stdsql.Decoder {
 	decoders := make([]stdsql.Decoder, len(q.schema))
 	for i, c := range q.schema {
-		decoders[i] = decoder(c, q.cast(c))
+		decoders[i] = decoder(c, q.cast(c), result.Types[i])
 	}
 	return decoders
 }

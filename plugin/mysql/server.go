@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type server struct {
 
 	// facts is set by the first connection.
 	facts atomic.Pointer[facts]
+	// baseTables holds, as SQL, the name of each table that is known to be no view.
+	baseTables sync.Map
 	// noLoadData is set once LOAD DATA LOCAL has been refused.
 	noLoadData atomic.Bool
 }

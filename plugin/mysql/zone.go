@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -21,6 +22,9 @@ type zone struct {
 	offset int64
 }
 
+// fixed reports whether the zone is known never to change its offset.
+func (z zone) fixed() bool { return z.utc || strings.ContainsRune(z.name, ':') }
+
 func (c *conn) zone(ctx context.Context) (z zone, err error) {
 	if c.knownZone != nil {
 		return *c.knownZone, nil
@@ -37,7 +41,7 @@ func (c *conn) zone(ctx context.Context) (z zone, err error) {
 
 // pin keeps the session at z's present offset for all dates, until it is restored.
 func (c *conn) pin(ctx context.Context, z zone) error {
-	if z.utc {
+	if z.fixed() {
 		return nil
 	}
 	c.undo = append(c.undo, "SET time_zone = "+literal(z.name))
@@ -57,7 +61,7 @@ func (c *conn) localize(ctx context.Context, z zone, args []plugin.Value) ([]plu
 	const margin = 3 * 60 * 60
 	offsets, steady := make([]int64, len(args)), true
 	for i, arg := range args {
-		if arg.Kind() != plugin.KindInstant || z.utc {
+		if arg.Kind() != plugin.KindInstant || z.fixed() {
 			continue
 		}
 		const offsetAt = "TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(%[1]d)) - %[1]d"
@@ -73,7 +77,7 @@ func (c *conn) localize(ctx context.Context, z zone, args []plugin.Value) ([]plu
 	}
 	local := make([]plugin.Value, len(args))
 	for i, arg := range args {
-		if !steady {
+		if !steady || z.fixed() {
 			offsets[i] = z.offset
 		}
 		if local[i] = arg; arg.Kind() == plugin.KindInstant {
