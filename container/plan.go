@@ -63,6 +63,15 @@ func (p *Plan) Stages() [][]TaskGroup {
 	return stages
 }
 
+// channelsOf returns how many channels the groups of a stage have together.
+func (p *Plan) channelsOf(stage int) (channels int) {
+	i, _ := slices.BinarySearchFunc(p.Groups, stage, func(g TaskGroup, stage int) int { return cmp.Compare(g.Stage, stage) })
+	for ; i < len(p.Groups) && p.Groups[i].Stage == stage; i++ {
+		channels += p.Groups[i].Channels
+	}
+	return channels
+}
+
 // newTasks makes a task of each split, in the stage that its table's order gives it.
 // A serial table takes a stage for each of its tasks.
 func newTasks(splits []plugin.Split, orders []plugin.Order) []plugin.Task {

@@ -110,12 +110,7 @@ func (s *session[T]) join(ctx context.Context) error {
 
 // limitsOf returns group's part of the limits of the job.
 func (p *Plan) limitsOf(group TaskGroup, limits channel.Limits) channel.Limits {
-	all := 0
-	for _, other := range p.Groups {
-		if other.Stage == group.Stage {
-			all += other.Channels
-		}
-	}
+	all := p.channelsOf(group.Stage)
 	for _, limit := range []*int{&limits.RecordsPerSecond, &limits.BytesPerSecond} {
 		if *limit > 0 && all > group.Channels {
 			*limit = max(1, int(float64(*limit)*float64(group.Channels)/float64(all)))

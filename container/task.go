@@ -163,7 +163,7 @@ func (t *taskRun[T]) exchange(ctx context.Context, tally *exchanger.Tally) (exch
 	chain := t.chains[t.task.Split.Table]
 	return lane.exchanger.Run(ctx, exchanger.Attempt[T]{
 		Task: t.task, Source: t.source, Transformers: chain.transformers(), Sink: t.sink, Table: chain.output,
-		Limiters: lane.limiters, StallTimeout: t.job.StallTimeout, Tally: tally,
+		Alone: t.plan.channelsOf(t.task.Stage) == 1, Limiters: lane.limiters, StallTimeout: t.job.StallTimeout, Tally: tally,
 		// Rejects are stored first, or a crash just after the commit would lose them.
 		BeforeCommit: func(ctx context.Context) error {
 			if !t.resumable() || tally.Counts().Rejected == 0 {

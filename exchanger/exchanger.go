@@ -37,6 +37,9 @@ type Attempt[T any] struct {
 	// Table describes the records as they reach the sink.
 	Table plugin.Table
 
+	// Alone says that no other attempt can run meanwhile, so there is none to deadlock with.
+	Alone bool
+
 	// Limiters all pace the attempt.
 	Limiters []*channel.Limiter
 

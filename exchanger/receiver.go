@@ -58,7 +58,8 @@ func (r *receiver[T]) receive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.Sink.Idempotent && r.inTx >= idempotentCommit {
+		// A source that cannot be read again may also never end.
+		if r.Sink.Idempotent && r.inTx >= idempotentCommit && (!r.Alone || !r.Source.Repeatable) {
 			if err := r.commit(ctx); err != nil {
 				return err
 			}

@@ -1,0 +1,346 @@
+package container_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/stream"
+)
+
+func TestAFailingWriterStopsAMillionRowsPromptly(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, sink := numbersJob(1_000_000, 1)
+		job.Buffer = exchanger.Buffer{Capacity: 1, ByteCapacity: 1}
+		job.Writer = stream.FaultyWriter(sink, stream.Fault{At: stream.Write, Nth: 2, Err: errBroken})
+		report, err := job.Run(t.Context())
+		wantError(t, err, errBroken)
+		if failed, ok := errors.AsType[*container.TaskError](err); !ok || failed.Task.Attempt != 1 {
+			t.Errorf("got %#v, want the first attempt's TaskError", err)
+		}
+		if report.Read > 5 || report.Written != 0 || report.Elapsed != 0 {
+			t.Errorf("report: %+v", report)
+		}
+	})
+}
+
+func TestALateErrorOnTheLastBatchFailsTheJob(t *testing.T) {
+	late := stream.Fault{At: stream.Write, Nth: 10, Delay: time.Minute, Err: errBroken}
+	inFakeTime(t, "with rollback", func(t *testing.T) {
+		job, sink := numbersJob(100, 1)
+		job.Reader, job.Writer = inTasks(job.Reader, 2), stream.FaultyWriter(sink, late)
+		report := fail(t, job, errBroken)
+		equal(t, "counts", counts(report), [4]int64{100, 50})
+		equal(t, "records", sink.Records(), upTo(50))
+		equal(t, "elapsed", report.Elapsed, time.Minute)
+	})
+	inFakeTime(t, "without", func(t *testing.T) {
+		job, _ := numbersJob(100, 1)
+		job.Writer = stream.FaultyWriter(plugin.WriterFunc[int](func(context.Context, []int) error { return nil }), late)
+		equal(t, "counts", counts(fail(t, job, errBroken)), [4]int64{100, 90})
+	})
+}
+
+func TestAReaderCannotSwallowAFailure(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, sink := numbersJob(0, 1)
+		job.Reader = plugin.ReaderFunc[int](func(_ context.Context, _ plugin.Task, out plugin.Sender[int]) error {
+			for i := range 100 {
+				_ = out.Send(i)
+			}
+			return nil
+		})
+		job.Transformers = rejectEvery(33)
+		fail(t, job, container.ErrErrorLimit)
+		equal(t, "records", sink.Records(), nil)
+	})
+}
+
+func TestRetryHappensOnlyWhereItCannotDouble(t *testing.T) {
+	for name, test := range map[string]struct {
+		fault      stream.Fault
+		promises   plugin.Promises
+		noSettle   bool
+		oneShot    bool
+		want       error
+		wantStored int
+	}{
+		"rolled back":               {fault: stream.Fault{At: stream.Write, Nth: 3}, promises: plugin.Promises{Rollback: true}, wantStored: 100},
+		"idempotent":                {fault: stream.Fault{At: stream.Write, Nth: 3}, promises: plugin.Promises{Idempotent: true}, wantStored: 100},
+		"no promise":                {fault: stream.Fault{At: stream.Write, Nth: 3}, want: errFlaky},
+		"no promise and no write":   {fault: stream.Fault{At: stream.Begin, Nth: 1}, oneShot: true, wantStored: 100},
+		"a source that reads once":  {fault: stream.Fault{At: stream.Write, Nth: 3}, promises: plugin.Promises{Rollback: true}, oneShot: true, want: errFlaky},
+		"always failing":            {fault: stream.Fault{At: stream.Write}, promises: plugin.Promises{Rollback: true}, want: errFlaky},
+		"commit lost before":        {fault: stream.Fault{At: stream.Commit, Nth: 1}, promises: plugin.Promises{Rollback: true}, wantStored: 100},
+		"answer lost after":         {fault: stream.Fault{At: stream.AfterCommit, Nth: 1}, promises: plugin.Promises{Rollback: true}, wantStored: 100},
+		"answer lost, none to ask":  {fault: stream.Fault{At: stream.AfterCommit, Nth: 1}, promises: plugin.Promises{Rollback: true}, noSettle: true, want: exchanger.ErrOutcomeUnknown, wantStored: 100},
+		"commit lost, none to ask":  {fault: stream.Fault{At: stream.Commit, Nth: 1}, promises: plugin.Promises{Rollback: true}, noSettle: true, want: exchanger.ErrOutcomeUnknown},
+		"commit lost, but harmless": {fault: stream.Fault{At: stream.Commit, Nth: 1}, promises: plugin.Promises{Idempotent: true}, noSettle: true, wantStored: 100},
+	} {
+		inFakeTime(t, name, func(t *testing.T) {
+			job, sink := numbersJob(100, 1)
+			test.fault.Err = errFlaky
+			job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) { s.Repeatable = !test.oneShot })
+			job.Writer = editWriter(stream.FaultyWriter(sink, test.fault), func(_ plugin.Env, s *plugin.Sink[int]) {
+				if s.Promises = test.promises; test.noSettle {
+					s.Settle = nil
+				}
+			})
+			if test.want == nil {
+				equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 100})
+			} else {
+				equal(t, "written", fail(t, job, test.want).Written, 0)
+			}
+			equal(t, "records", sink.Records(), upTo(test.wantStored))
+		})
+	}
+}
+
+func TestRetryBacksOffAndCountsNothingTwice(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		var j journal
+		job, sink := numbersJob(30, 1)
+		job.Retry = container.Retry{Attempts: 4, Delay: 4 * time.Second}
+		job.ErrorLimit.Records, job.Hooks = 3, j.rejects()
+		job.Transformers = append(rejectEvery(10), plugin.TransformerFunc[int](func(ctx context.Context, _ *int) error {
+			plugin.Count(ctx, "seen", 1)
+			return nil
+		}))
+		job.Writer = interceptWrites(sink, func(ctx context.Context, task plugin.Task, tx plugin.Tx[int], batch []int) error {
+			if task.Attempt < 4 && slices.Contains(batch, 29) {
+				return errFlaky
+			}
+			return tx.Write(ctx, batch)
+		})
+		report := succeed(t, job)
+		equal(t, "counts", counts(report), [4]int64{30, 27, 0, 3})
+		equal(t, "named", report.Named, map[string]int64{"seen": 27})
+		equal(t, "retries", report.Retries, 3)
+		equal(t, "rejects", j.take(), "record 1, record 11, record 21")
+		if report.Elapsed < 28*time.Second || report.Elapsed > 35*time.Second {
+			t.Errorf("waits of 4, 8 and 16 seconds took %v", report.Elapsed)
+		}
+
+		job.Retry.Attempts = 3
+		fail(t, job, errFlaky, "attempt 3")
+	})
+}
+
+func TestATaskThatFailedTwiceRunsAlone(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		var writing atomic.Int32
+		job, sink := numbersJob(80, 8)
+		job.Writer = interceptWrites(sink, func(ctx context.Context, _ plugin.Task, tx plugin.Tx[int], batch []int) error {
+			writing.Add(1)
+			defer writing.Add(-1)
+			time.Sleep(time.Minute)
+			deadlocked := writing.Load() > 1
+			if time.Sleep(time.Minute); deadlocked {
+				return errFlaky
+			}
+			return tx.Write(ctx, batch)
+		})
+		equal(t, "retries", succeed(t, job).Retries, 16)
+		equal(t, "records", sink.Records(), upTo(80))
+	})
+}
+
+type countingTx struct {
+	plugin.Tx[int]
+	commits *atomic.Int32
+}
+
+func (tx countingTx) Commit(context.Context) ([]byte, error) { tx.commits.Add(1); return nil, nil }
+
+func TestIdempotentTasksCommitEveryFewBatchesUnlessAlone(t *testing.T) {
+	for channels, want := range map[int]int32{1: 1, 2: 8} {
+		var commits atomic.Int32
+		job := container.Job[int]{Reader: numbers(60_000), Channels: channels}
+		job.Writer = editWriter(stream.Discard[int](), func(_ plugin.Env, s *plugin.Sink[int]) {
+			begin := s.Begin
+			s.AutoCommit = false
+			s.Begin = func(ctx context.Context, task plugin.Task) (plugin.Tx[int], error) {
+				tx, err := begin(ctx, task)
+				return countingTx{tx, &commits}, err
+			}
+		})
+		equal(t, "counts", counts(succeed(t, job)), [4]int64{60_000, 60_000})
+		equal(t, "commits", commits.Load(), want)
+	}
+}
+
+func TestStalls(t *testing.T) {
+	const forever = 1000 * time.Hour
+	stalling := func(reader, writer stream.Fault) container.Job[int] {
+		job, _ := numbersJob(1000, 1)
+		job.Reader, job.Writer = stream.FaultyReader(job.Reader, reader), stream.FaultyWriter(job.Writer, writer)
+		job.Retry.Attempts = 1
+		return job
+	}
+	wantStall := func(t *testing.T, job container.Job[int], side string, words ...string) {
+		report, err := job.Run(t.Context())
+		wantError(t, err, nil, words...)
+		if stall, ok := errors.AsType[*exchanger.StallError](err); !ok || stall.Side != side {
+			t.Errorf("got %v, want a stall of the %s", err, side)
+		}
+		if report.Elapsed < 10*time.Minute || report.Elapsed > 11*time.Minute {
+			t.Errorf("it was noticed after %v", report.Elapsed)
+		}
+	}
+	inFakeTime(t, "reader", func(t *testing.T) {
+		wantStall(t, stalling(stream.Fault{At: stream.Send, Nth: 55, Delay: forever}, stream.Fault{}), "reader")
+	})
+	for name, at := range map[string]stream.Call{"begin": stream.Begin, "write": stream.Write} {
+		inFakeTime(t, name, func(t *testing.T) {
+			job := stalling(stream.Fault{}, stream.Fault{At: at, Delay: forever})
+			job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
+				s.Probe = func(context.Context, plugin.Task) (plugin.Activity, error) {
+					return plugin.Activity{Detail: "blocked by process 7"}, nil
+				}
+			})
+			wantStall(t, job, "writer", "blocked by process 7")
+		})
+	}
+	inFakeTime(t, "commit", func(t *testing.T) {
+		job := stalling(stream.Fault{}, stream.Fault{At: stream.Commit, Delay: forever})
+		wantStall(t, job, "writer", "did not take effect")
+	})
+	inFakeTime(t, "is retried", func(t *testing.T) {
+		job := stalling(stream.Fault{At: stream.Send, Nth: 55, Delay: forever}, stream.Fault{})
+		job.Retry.Attempts = 2
+		equal(t, "counts", counts(succeed(t, job)), [4]int64{1000, 1000})
+	})
+	inFakeTime(t, "a working server is none", func(t *testing.T) {
+		job := stalling(stream.Fault{}, stream.Fault{At: stream.Write, Nth: 1, Delay: time.Hour})
+		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
+			s.Probe = func(context.Context, plugin.Task) (plugin.Activity, error) {
+				return plugin.Activity{Working: true}, nil
+			}
+		})
+		succeed(t, job)
+	})
+	inFakeTime(t, "a slow reader that filters is none", func(t *testing.T) {
+		job := stalling(stream.Fault{At: stream.Send, Delay: 9 * time.Minute}, stream.Fault{})
+		job.Transformers = each(func(*int) error { return plugin.ErrSkip })
+		equal(t, "counts", counts(succeed(t, job)), [4]int64{1000, 0, 1000})
+	})
+	inFakeTime(t, "a limit is none", func(t *testing.T) {
+		job := stalling(stream.Fault{}, stream.Fault{})
+		job.Limits.BytesPerSecond, job.StallTimeout = 1, time.Second
+		succeed(t, job)
+	})
+}
+
+// picky refuses the multiples of 37, in the way that mode says.
+func picky(w plugin.Writer[int], mode string) plugin.Writer[int] {
+	refusal := plugin.BadRecord("n", errors.New("refused"))
+	w = editWriter(w, func(_ plugin.Env, s *plugin.Sink[int]) { s.Streams, s.AtomicWrites = mode == "stream", mode != "vague" })
+	return interceptWrites(w, func(ctx context.Context, _ plugin.Task, tx plugin.Tx[int], batch []int) error {
+		var bad plugin.BadRecords
+		var good []int
+		for i, n := range batch {
+			if n%37 == 0 {
+				bad.Add(i, refusal)
+			} else {
+				good = append(good, n)
+			}
+		}
+		if bad != nil && mode != "exact" {
+			return refusal
+		}
+		return errors.Join(tx.Write(ctx, good), bad.Err())
+	})
+}
+
+func TestExactlyTheBadRecordsAreRejected(t *testing.T) {
+	for _, mode := range []string{"exact", "narrowed", "stream"} {
+		inFakeTime(t, mode, func(t *testing.T) {
+			var j journal
+			job, sink := numbersJob(100, 1)
+			job.Transformers = each(func(n *int) error {
+				if *n%5 == 1 {
+					return plugin.ErrSkip
+				}
+				return nil
+			})
+			job.Writer, job.Hooks, job.Retry.Attempts = picky(sink, mode), j.rejects(), 1
+			report, err := job.Run(t.Context())
+			wantError(t, err, container.ErrErrorLimit, `record 1: column "n": refused`, "allows no rejects")
+			if reject, ok := errors.AsType[*exchanger.Reject](err); !ok || reject.Stage != exchanger.StageWrite || string(reject.Record) != "0" {
+				t.Errorf("got %+v", reject)
+			}
+			equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{0, 1})
+			equal(t, "rejects", j.take(), "record 1")
+
+			job.ErrorLimit.Records = 3
+			equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 77, 20, 3})
+			equal(t, "rejects", j.take(), "record 1, record 38, record 75")
+			equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%37 == 0 || n%5 == 1 }))
+		})
+	}
+	inFakeTime(t, "never narrowed without atomic writes", func(t *testing.T) {
+		job, _ := numbersJob(100, 1)
+		job.Writer, job.ErrorLimit.Share = picky(job.Writer, "vague"), 1
+		equal(t, "rejected", fail(t, job, nil, "the 10 records from record 1 on", "refused").Rejected, 0)
+	})
+}
+
+func TestErrorLimits(t *testing.T) {
+	for limit, passes := range map[container.ErrorLimit]bool{
+		{}: false, {Records: 9}: false, {Records: 10}: true, {Share: 0.09}: false, {Share: 0.1}: true,
+		{Records: 10, Share: 0.09}: false, {Records: 9, Share: 0.1}: false, {Records: 10, Share: 0.1}: true,
+	} {
+		t.Run(fmt.Sprint(limit), func(t *testing.T) {
+			job, _ := numbersJob(100, 4)
+			job.Transformers, job.ErrorLimit = rejectEvery(10), limit
+			if passes {
+				equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 90, 0, 10})
+			} else {
+				fail(t, job, container.ErrErrorLimit)
+			}
+		})
+	}
+}
+
+func TestEveryRejectReachesTheHookWhole(t *testing.T) {
+	const n = 20_000 // more than wait in memory
+	schema := plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "note", Kind: plugin.KindText}}
+	reader := plugin.ReaderFunc[plugin.Record](func(_ context.Context, _ plugin.Task, out plugin.Sender[plugin.Record]) error {
+		for i := range int64(n) {
+			if err := out.Send(plugin.NewRecord(schema, plugin.Int(i), plugin.Text("<é>"))); err != nil {
+				return err
+			}
+		}
+		return out.Reject([]byte("a,\xff"), errBroken)
+	})
+	var mu sync.Mutex
+	var rejects []exchanger.Reject
+	report := succeed(t, container.Job[plugin.Record]{
+		Reader: stream.WithSchema(reader, schema, "id"), Writer: stream.Discard[plugin.Record](),
+		Transformers: each(func(*plugin.Record) error { return plugin.BadRecord("note", errBroken) }),
+		ErrorLimit:   container.ErrorLimit{Share: 1},
+		Hooks: []container.Hooks{{Reject: func(_ context.Context, r exchanger.Reject) error {
+			mu.Lock()
+			defer mu.Unlock()
+			rejects = append(rejects, r)
+			return nil
+		}}},
+	})
+	equal(t, "rejects", [2]int{len(rejects), len(report.FirstRejects)}, [2]int{n + 1, 10})
+	wantError(t, &rejects[0], errBroken)
+	for i, want := range map[int]string{
+		n - 1: `{"task":0,"position":"id=19999, record 20000 of task 0","stage":"transform","column":"note","cause":"broken","record":{"id":19999,"note":"<é>"}}`,
+		n:     `{"task":0,"position":"record 20001 of task 0","stage":"read","cause":"broken","rawBase64":"YSz/"}`,
+	} {
+		line, _ := rejects[i].MarshalJSON()
+		equal(t, "line", string(line), want)
+	}
+}

@@ -1,0 +1,233 @@
+package container_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/stream"
+)
+
+// statefulJob copies 100 numbers in five tasks, one after another.
+func statefulJob(t *testing.T, j *journal, faults ...stream.Fault) (container.Job[int], *stream.Collector[int]) {
+	job, sink := numbersJob(100, 1)
+	job.Name, job.State.Store = "numbers", state.Dir(t.TempDir())
+	job.Reader = inTasks(job.Reader, 5)
+	job.Writer = stream.FaultyWriter(editWriter(sink, func(_ plugin.Env, s *plugin.Sink[int]) {
+		s.Lifecycle = j.lifecycle("writer")
+		s.Close = nil
+	}), faults...)
+	return job, sink
+}
+
+var thirdTaskFails = stream.Fault{At: stream.Commit, Nth: 3, Err: errBroken}
+
+func storedValues(t *testing.T, job container.Job[int]) []string {
+	paths, err := filepath.Glob(filepath.Join(string(job.State.Store.(state.Dir)), "*", "[^.]*"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return paths
+}
+
+func TestResumeDoesOnlyWhatIsLeft(t *testing.T) {
+	var events, rejects journal
+	job, sink := statefulJob(t, &events, thirdTaskFails)
+	job.Transformers, job.ErrorLimit.Records, job.Hooks = rejectEvery(25), 4, rejects.rejects()
+	first := fail(t, job, errBroken)
+	equal(t, "written", first.Written, 38)
+	equal(t, "events", events.take(), "writer prepares")
+	rejects.take()
+
+	report := succeed(t, job)
+	equal(t, "run", report.RunID, first.RunID)
+	equal(t, "counts", counts(report), [4]int64{100, 96, 0, 4})
+	equal(t, "resumed", report.TasksResumed, 2)
+	equal(t, "rejects", rejects.take(), "record 1, record 26, record 51, record 76")
+	equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%25 == 0 }))
+	equal(t, "events", events.take(), "writer posts, writer tidies")
+	equal(t, "state", storedValues(t, job), nil)
+
+	if next := succeed(t, job); next.RunID == first.RunID || next.TasksResumed != 0 {
+		t.Errorf("the run after a success was not a fresh one: %+v", next)
+	}
+}
+
+// A dyingStore stops working at its nth change, as if the process had died just before.
+type dyingStore struct {
+	state.Store
+	changesLeft *int
+}
+
+type dyingJournal struct {
+	state.Journal
+	changesLeft *int
+}
+
+var errDead = errors.New("dead")
+
+func (s dyingStore) Lock(ctx context.Context, key string) (state.Journal, error) {
+	journal, err := s.Store.Lock(ctx, key)
+	return dyingJournal{journal, s.changesLeft}, err
+}
+
+func (j dyingJournal) Put(ctx context.Context, name string, value []byte) error {
+	if *j.changesLeft--; *j.changesLeft < 0 {
+		return errDead
+	}
+	return j.Journal.Put(ctx, name, value)
+}
+
+func (j dyingJournal) Delete(ctx context.Context, prefix string) error {
+	if *j.changesLeft--; *j.changesLeft < 0 {
+		return errDead
+	}
+	return j.Journal.Delete(ctx, prefix)
+}
+
+func TestResumeAfterDyingAtEachChangeOfState(t *testing.T) {
+	for changes, died := 0, true; died; changes++ {
+		var events, rejects journal
+		job, sink := statefulJob(t, &events)
+		job.Transformers, job.ErrorLimit.Records = rejectEvery(50), 2
+		dying, left := job, changes
+		dying.State.Store = dyingStore{job.State.Store, &left}
+		report, err := dying.Run(t.Context())
+		died = left < 0
+		if err != nil || slices.ContainsFunc(storedValues(t, job), func(path string) bool { return filepath.Base(path) == "job" }) {
+			job.Hooks = rejects.rejects()
+			report = succeed(t, job)
+			equal(t, "rejects", rejects.take(), "record 1, record 51")
+		}
+		equal(t, fmt.Sprint("counts after ", changes), counts(report), [4]int64{100, 98, 0, 2})
+		equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%50 == 0 }))
+		// Only a death within the prepare phase repeats it.
+		if history := events.take(); strings.Count(history, "prepares") != 1 && changes != 1 || !strings.HasSuffix(history, "tidies") {
+			t.Errorf("after %d changes: %s", changes, history)
+		}
+	}
+}
+
+func TestChangedOrStaleStateIsRefused(t *testing.T) {
+	changes := map[string]struct {
+		change   func(*container.Job[int])
+		words    string
+		goesOnIf container.Policy
+	}{
+		"stale": {func(*container.Job[int]) { time.Sleep(24 * time.Hour) }, "began 24h0m0s ago", container.ResumeAnyway},
+		"job":   {func(job *container.Job[int]) { job.State.Fingerprint = "v2" }, "the job has changed", container.ResumeAnyway},
+		"schema": {func(job *container.Job[int]) {
+			job.Reader = stream.WithSchema(job.Reader, plugin.Schema{{Name: "extra"}})
+		}, `["extra"]`, -1},
+	}
+	for name, test := range changes {
+		for _, policy := range []container.Policy{container.Resume, container.ResumeAnyway, container.ResumeOrStartOver, container.StartOver} {
+			inFakeTime(t, fmt.Sprint(name, policy), func(t *testing.T) {
+				var events journal
+				job, _ := statefulJob(t, &events, thirdTaskFails)
+				fail(t, job, errBroken)
+				events.take()
+				test.change(&job)
+				switch job.State.Policy = policy; {
+				case policy == test.goesOnIf:
+					equal(t, "resumed", succeed(t, job).TasksResumed, 2)
+				case policy >= container.ResumeOrStartOver:
+					equal(t, "resumed", succeed(t, job).TasksResumed, 0)
+					equal(t, "events", events.take(), "writer discards, writer prepares, writer posts, writer tidies")
+				default:
+					fail(t, job, container.ErrCannotResume, test.words)
+					equal(t, "events", events.take(), "")
+				}
+			})
+		}
+	}
+}
+
+func TestRunsOnOneKeyExcludeEachOther(t *testing.T) {
+	job, _ := statefulJob(t, &journal{})
+	other := job
+	job.Hooks = []container.Hooks{{Prepare: func(context.Context) error {
+		fail(t, other, state.ErrLocked)
+		other.State.Key = "another tenant"
+		succeed(t, other)
+		return nil
+	}}}
+	succeed(t, job)
+}
+
+func TestStateOfAnotherVersionOrDamagedIsRefused(t *testing.T) {
+	for content, want := range map[string]string{`{"version":2,"stage":"new"}`: "version 2", `{"vers`: "damaged"} {
+		job, _ := statefulJob(t, &journal{}, thirdTaskFails)
+		fail(t, job, errBroken)
+		if err := os.WriteFile(storedValues(t, job)[0], []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		fail(t, job, nil, want)
+	}
+}
+
+// incremental reads the numbers from its cursor up to *end.
+func incremental(end *int, overlaps bool) plugin.Reader[int] {
+	return editReader(numbers(0), func(env plugin.Env, s *plugin.Source[int]) {
+		first, _ := strconv.Atoi(string(env.Cursor))
+		s.Tables, s.Split = []plugin.Table{{Incremental: true, Overlaps: overlaps}}, nil
+		s.Cursor = func() []byte { return []byte(strconv.Itoa(*end)) }
+		s.Read = func(_ context.Context, _ plugin.Task, out plugin.Sender[int]) (err error) {
+			for i := first; i < *end && err == nil; i++ {
+				err = out.Send(i)
+			}
+			return err
+		}
+	})
+}
+
+func TestTheCursorAdvancesOnlyOnSuccess(t *testing.T) {
+	job, sink := statefulJob(t, &journal{}, stream.Fault{At: stream.Commit, Nth: 2, Err: errBroken})
+	end := 10
+	job.Reader, job.State.Policy = incremental(&end, false), container.StartOver
+	succeed(t, job)
+	end = 20
+	fail(t, job, errBroken)
+	end = 30
+	equal(t, "written", succeed(t, job).Written, 20)
+	equal(t, "written", succeed(t, job).Written, 0)
+
+	end = 40
+	plan, err := job.Plan(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	results, err := job.RunGroup(t.Context(), plan, plan.Groups[0])
+	if _, finishErr := job.Finish(t.Context(), plan, results); errors.Join(err, finishErr) != nil {
+		t.Fatal(err, finishErr)
+	}
+	equal(t, "written after a run in steps", succeed(t, job).Written, 0)
+	equal(t, "records", sink.Records(), upTo(40))
+}
+
+func TestCombinationsThatCouldDoubleRecordsAreRefused(t *testing.T) {
+	end := 10
+	for want, spoil := range map[string]func(*container.Job[int]){
+		"needs state":          func(job *container.Job[int]) { job.Reader, job.State.Store = incremental(&end, false), nil },
+		"have it upsert":       func(job *container.Job[int]) { job.Reader = incremental(&end, true) },
+		"cannot be read twice": func(job *container.Job[int]) { job.Reader = stream.FromSeq(slices.Values(upTo(3))) },
+		"could double records": func(job *container.Job[int]) { job.Writer = stream.ToChan(make(chan int)) },
+		"a Name or a State":    func(job *container.Job[int]) { job.Name = "" },
+	} {
+		var events journal
+		job, _ := statefulJob(t, &events)
+		spoil(&job)
+		fail(t, job, nil, want)
+		equal(t, "events", events.take(), "")
+	}
+}
