@@ -5,6 +5,13 @@ import (
 	"slices"
 
 	"github.com/sluice-etl/sluice/cmd/cli"
+	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/ftp"
+	"github.com/sluice-etl/sluice/plugin/file/jsonl"
+	"github.com/sluice-etl/sluice/plugin/file/parquet"
+	"github.com/sluice-etl/sluice/plugin/file/s3"
+	"github.com/sluice-etl/sluice/plugin/file/sftp"
+	"github.com/sluice-etl/sluice/plugin/file/zstd"
 	"github.com/sluice-etl/sluice/plugin/mysql"
 	"github.com/sluice-etl/sluice/plugin/sqlite"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -15,6 +22,7 @@ func Program() cli.Program {
 	return cli.Program{
 		Plugins: slices.Concat(
 			stream.Factories(),
+			file.Factories(jsonl.Extension(), parquet.Extension(), zstd.Extension(), s3.Extension(), sftp.Extension(), ftp.Extension()),
 			mysql.Factories(),
 			sqlite.Factories(),
 		),
