@@ -124,9 +124,11 @@ func (s *sink) copyStaged(ctx context.Context, c Conn, server *server, targets [
 	}
 	together := cyclic && server.Together != nil
 	if together {
-		if inserts = server.Together(inserts); len(deletes) > 0 {
-			deletes = server.Together(deletes)
-		}
+		inserts = server.Together(inserts)
+	}
+	// Unchecked, a DELETE also cannot cascade into a table that the catalog hides from this user.
+	if len(deletes) > 0 && (together || server.Together != nil && !server.TogetherChecks) {
+		deletes = server.Together(deletes)
 	}
 	if server.Lock != nil && len(deletes) > 0 {
 		deletes = slices.Insert(deletes, 0, server.Lock(names))

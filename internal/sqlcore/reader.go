@@ -179,8 +179,16 @@ func (s *source) read(ctx context.Context, task plugin.Task, out plugin.Sender[p
 		return err
 	}
 	err = r.with(ctx, func(c Conn) error {
-		if err := c.Read(ctx, scan, out); err != nil || !p.Edges {
+		if err := c.Read(ctx, scan, out); err != nil {
 			return err
+		}
+		if len(p.Key) > 0 && r.Snapshot == nil {
+			if err := r.checkNotEmptied(ctx, c); err != nil {
+				return err
+			}
+		}
+		if !p.Edges {
+			return nil
 		}
 		return r.readEdges(ctx, c, scan, task.Idempotent, out)
 	})

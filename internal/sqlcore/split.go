@@ -238,3 +238,16 @@ func (r *relation) scanKeys(ctx context.Context, c Conn, channels int) (bounds [
 	}
 	return bounds, rows, nil
 }
+
+// checkNotEmptied fails if a relation that had rows to divide has none. Without a shared
+// snapshot, a task that comes after a TRUNCATE would otherwise find nothing, and succeed.
+func (r *relation) checkNotEmptied(ctx context.Context, c Conn) error {
+	if r.Offset == nil || !r.inCatalog() || r.table.View {
+		return nil
+	}
+	row, err := firstRow(ctx, c, "SELECT 1 FROM "+r.from+" "+r.Offset(0), &filter{})
+	if err == nil && row == nil {
+		err = fmt.Errorf("table %s was emptied while it was being read", r.table.Name)
+	}
+	return err
+}

@@ -23,7 +23,7 @@ const (
 // cast returns the expression through which a column is read, or nothing.
 func (q *query) cast(c plugin.Column) string {
 	switch {
-	case c.Kind == plugin.KindInstant && (!q.zone.utc || q.parsesTime):
+	case c.Kind == plugin.KindInstant && (!q.zone.fixed || q.parsesTime):
 		return asUnixTime
 	case isMoment(c.Kind) && q.parsesTime:
 		return asText
@@ -80,12 +80,24 @@ func (q *query) castInPlace() (string, bool) {
 	return "SELECT " + q.withCasts(entries) + match[2], true
 }
 
+// avoidCopy pins the zone of a query whose rows MySQL would otherwise copy, and in copying
+// garble the BIT columns of a MyISAM table.
+func (q *query) avoidCopy(ctx context.Context) error {
+	if q.mariaDB || q.zone.fixed || !q.needsCasts() || !slices.ContainsFunc(q.schema, func(c plugin.Column) bool { return family(c) == "bit" }) {
+		return nil
+	}
+	if _, ok := q.castInPlace(); ok {
+		return nil
+	}
+	return q.pin(ctx, &q.zone)
+}
+
 // openEnclosed casts the columns of any SELECT, from outside.
 func (q *query) openEnclosed(ctx context.Context) (*stdsql.Result, error) {
 	names, hint := make([]string, len(q.schema)), ""
 	for i, c := range q.schema {
 		names[i] = fmt.Sprintf("c%d", i)
-		if c.Kind == plugin.KindInstant && !q.mariaDB && !q.zone.fixed() {
+		if c.Kind == plugin.KindInstant && !q.mariaDB && !q.zone.fixed {
 			hint = "/*+ NO_MERGE(sluice_rows) */ " // or MySQL goes by way of the wall clock after all
 		}
 	}

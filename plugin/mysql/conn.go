@@ -42,6 +42,8 @@ func (c *conn) Exec(ctx context.Context, statements ...string) (int64, error) {
 			c.undo = append(c.undo, dropLabel)
 		case strings.HasPrefix(statement, copiesRows):
 			before = append(before, c.beExact()...)
+		case isWideTable(statement):
+			c.allowWideRows(ctx)
 		case statement != sessionSettings && setsCharset(statement):
 			after = []string{setNames} // whatever the job says, we send and expect UTF-8
 		}

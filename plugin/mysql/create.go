@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -228,7 +229,7 @@ func fit(types []string, key []bool) {
 		keyRoom, rowBytes = keyRoom-s.bytes, rowBytes+s.bytes
 	}
 
-	const pointerBytes = 24
+	const pointerBytes = 24 // what is left in the page of a string outside it
 	inPage := func(s *stringType) int {
 		if s.bytes > maxInlineBytes {
 			return pointerBytes
@@ -244,6 +245,22 @@ func fit(types []string, key []bool) {
 			rowBytes, pageBytes = rowBytes-s.bytes, pageBytes-inPage(s)+pointerBytes
 			s.resize(0)
 		}
+	}
+}
+
+const tableOptions = "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+
+// isWideTable reports whether a statement creates a table of ours with very many columns.
+func isWideTable(statement string) bool {
+	const many = 150
+	return strings.HasPrefix(statement, "CREATE TABLE") && strings.HasSuffix(statement, tableOptions) && strings.Count(statement, "\n") > many
+}
+
+// allowWideRows has InnoDB refuse a row that is too long for a page, where it would refuse
+// a table that could have one. MySQL lets only privileged users ask for that.
+func (c *conn) allowWideRows(ctx context.Context) {
+	if _, err := c.run(ctx, "SET innodb_strict_mode = 0"); err == nil {
+		c.undo = append(c.undo, "SET innodb_strict_mode = DEFAULT")
 	}
 }
 

@@ -12,13 +12,13 @@ import (
 
 const zeroTimestamp = "0000-00-00 00:00:00"
 
-// decoder returns the decoder of a column that is read through the expression cast.
-func decoder(c plugin.Column, cast string, sent *sql.ColumnType) stdsql.Decoder {
+func (q *query) decoder(c plugin.Column, sent *sql.ColumnType) stdsql.Decoder {
+	cast := q.cast(c)
 	switch _, scale, _ := sent.DecimalSize(); {
 	case cast == asUnixTime:
 		return decodeUnixTime
 	case c.Kind == plugin.KindInstant:
-		return decodeUTC
+		return instantDecoder(q.zone.offset)
 	case parseType(c.Type).base == "bit" && cast == "":
 		return bitDecoder(c.Kind)
 	case c.Kind == plugin.KindFloat64 && scale <= maxScale:
@@ -28,13 +28,17 @@ func decoder(c plugin.Column, cast string, sent *sql.ColumnType) stdsql.Decoder 
 	}
 }
 
-// decodeUTC reads a TIMESTAMP in a session whose zone is UTC.
-func decodeUTC(src any) plugin.Value {
-	text, _ := src.([]byte)
-	if v, ok := plugin.Parse(plugin.KindTimestamp, text); ok {
-		return plugin.UnixInstant(v.Unix())
+// instantDecoder reads a TIMESTAMP in a session whose zone has a fixed offset.
+func instantDecoder(offset int64) stdsql.Decoder {
+	return func(src any) plugin.Value {
+		text, _ := src.([]byte)
+		v, ok := plugin.Parse(plugin.KindTimestamp, text)
+		if !ok {
+			return plugin.Native(zeroTimestamp)
+		}
+		seconds, nanos := v.Unix()
+		return plugin.UnixInstant(seconds-offset, nanos)
 	}
-	return plugin.Native(text)
 }
 
 // decodeUnixTime reads an integer or, for a column with fractions, a decimal.

@@ -21,7 +21,7 @@ func (s *server) dialect() sqlcore.Dialect {
 		// A table is found to be missing before it is created, so there has been a connection.
 		ColumnType:   func(c plugin.Column, key bool) string { return s.facts.Load().columnType(c, key) },
 		Fit:          fit,
-		TableOptions: "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4",
+		TableOptions: tableOptions,
 		CheckName:    checkName,
 		MayCreate:    mayCreate,
 		CreateLike:   createLike,

@@ -83,7 +83,7 @@ func TestPermanentFaultsAreNotRetried(t *testing.T) {
 		for word, config := range map[string]mysql.ReaderConfig{
 			"nothing":       {URL: url, Query: "select nothing from t"},
 			"ambiguous":     {URL: url, Query: "select id from t a, t b"},
-			"syntax":        {URL: url, Query: "selec 1"},
+			"syntax":        {URL: url, Query: "select from"},
 			"Access denied": {URL: url, Table: "t", Password: "wrong"},
 		} {
 			_, before := p.Connections()

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin/database"
 )
 
-// A loader stores each batch through LOAD DATA if that suits, and else through INSERT.
+// A loader streams all its batches through one LOAD DATA if that suits, and else INSERTs each.
 type loader struct {
 	conn *conn
 	load *sqlcore.Load
@@ -24,9 +24,6 @@ type loader struct {
 	ignoreRows int
 }
 
-// fewRows is the size below which INSERT's one round trip beats the three of LOAD DATA.
-const fewRows = 32
-
 func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
 	if _, err := c.run(ctx, c.beExact()...); err != nil {
 		return nil, err
@@ -37,7 +34,7 @@ func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, er
 		if z, err = c.zone(ctx); err != nil {
 			return nil, err
 		}
-		if err := c.pin(ctx, z); err != nil {
+		if err := c.pin(ctx, &z); err != nil {
 			return nil, err
 		}
 	}
@@ -47,9 +44,9 @@ func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, er
 func (f *facts) suitsLoadData(load *sqlcore.Load) bool {
 	t := load.Table
 	switch {
-	case t.NoRollback != "":
-		return false // it stores a mangled value and only warns, so it must be undone
-	case t.View:
+	case !load.Stream:
+		return false // it has stored what it warns of, and after an error the driver hangs up
+	case t.View, t.NoRollback != "":
 		return false
 	case f.locksCounter && slices.ContainsFunc(t.Columns, func(c sqlcore.Column) bool { return c.FillsNull }):
 		return false // other tasks, and the application's inserts, would wait for it to end
@@ -59,7 +56,7 @@ func (f *facts) suitsLoadData(load *sqlcore.Load) bool {
 }
 
 func (l *loader) Write(ctx context.Context, batch *sqlcore.Batch) error {
-	if l.file == nil && l.bulk && !l.conn.server.noLoadData.Load() && (l.load.Stream || batch.Len() >= fewRows) {
+	if l.file == nil && l.bulk && !l.conn.server.noLoadData.Load() {
 		if err := l.startLoadData(ctx); err != nil {
 			return err
 		}
@@ -67,10 +64,7 @@ func (l *loader) Write(ctx context.Context, batch *sqlcore.Batch) error {
 	if l.file == nil {
 		return l.insert(ctx, batch)
 	}
-	if err := l.send(ctx, batch); err != nil || l.load.Stream {
-		return err
-	}
-	return l.Flush(ctx)
+	return l.send(ctx, batch)
 }
 
 func (l *loader) Flush(ctx context.Context) error {

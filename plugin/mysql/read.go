@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,8 +24,12 @@ func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error
 	if err := c.restore(ctx); err != nil {
 		return nil, err
 	}
+	// A statement is run more than once, so it must change nothing.
+	if !regexp.MustCompile(`(?is)^(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|table|values|show)\b`).MatchString(query) {
+		return nil, errors.New("a query must be a SELECT or a SHOW")
+	}
 	// No one spelling suits a query with a limit of its own, a WITH clause and columns of
-	// the same name; a SHOW or a CALL can only be run.
+	// the same name; a SHOW can only be run.
 	query = trimStatement(query)
 	result, err := c.std.Open(ctx, query+"\nLIMIT 0")
 	if number(err) == erParse {
@@ -120,14 +125,16 @@ func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, s
 	q := &query{conn: c, text: trimStatement(text), schema: schema}
 	if schema == nil || slices.ContainsFunc(schema, func(c plugin.Column) bool { return c.Kind == plugin.KindInstant }) ||
 		slices.ContainsFunc(args, func(v plugin.Value) bool { return v.Kind() == plugin.KindInstant }) {
-		z, err := c.zone(ctx)
+		var err error
+		if q.zone, err = c.zone(ctx); err == nil {
+			err = q.avoidCopy(ctx)
+		}
+		if err == nil {
+			args, err = c.localize(ctx, &q.zone, args)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if args, err = c.localize(ctx, z, args); err != nil {
-			return nil, err
-		}
-		q.zone = z
 	}
 	for _, v := range args {
 		q.args = append(q.args, argument(v))
@@ -177,7 +184,7 @@ func family(c plugin.Column) string {
 func (q *query) decoders(result *stdsql.Result) []stdsql.Decoder {
 	decoders := make([]stdsql.Decoder, len(q.schema))
 	for i, c := range q.schema {
-		decoders[i] = decoder(c, q.cast(c), result.Types[i])
+		decoders[i] = q.decoder(c, result.Types[i])
 	}
 	return decoders
 }

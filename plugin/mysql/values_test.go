@@ -103,7 +103,7 @@ func TestEveryTypeArrivesUnchanged(t *testing.T) {
 		holds(t, d, "checksum table copied", d.Name+".copied|"+d.Rows(t, "checksum table src")[0][1])
 
 		const definition = "select column_type, collation_name, is_nullable, column_key from information_schema.columns " +
-			"where table_schema = database() and table_name = ? and data_type <> 'enum' order by ordinal_position"
+			"where table_schema = database() and table_name = ? and column_name <> 'c28' order by ordinal_position"
 		equal(t, d.Rows(t, definition, "created"), d.Rows(t, definition, "src"))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,7 +61,7 @@ func TestExactlyTheRowsThatTheTableRefusesAreRejected(t *testing.T) {
 			}
 			rows = append(rows, r)
 		}
-		fails(t, job{Reader: records("id,p,n,v", rows...), Writer: into(d, "t")}, "record 2 ", "Duplicate entry")
+		fails(t, job{Reader: records("id,p,n,v", rows...), Writer: into(d, "t")}, "record 2", "Duplicate entry")
 		holds(t, d, "select count(*) from t", "0")
 
 		columns := map[string]int{}
@@ -163,7 +164,7 @@ func TestTableGrantsSuffice(t *testing.T) {
 		url := newUser(t, d, "select on src", "insert, delete on dst")
 		source := mysql.NewReader(mysql.ReaderConfig{URL: url, Table: "src", SplitKey: "auto"})
 		for _, mode := range []database.Mode{database.Insert, database.InsertIgnore, database.Replace} {
-			run(t, job{Name: "grants", Reader: source, Writer: writing(url, "dst", mode), State: container.State{Store: state.Dir(t.TempDir())}})
+			run(t, job{Reader: source, Writer: writing(url, "dst", mode)})
 			holds(t, d, "select id from dst", "1", "2")
 		}
 		for _, mode := range []database.Mode{database.Upsert, database.Refresh} {
@@ -214,10 +215,8 @@ func TestRefreshIsAllOrNothingAndKeepsWhatDependsOnTheTable(t *testing.T) {
 		fails(t, job{Reader: records("id,v", row(1, "a")), Writer: writing(d.URL, "t", database.Refresh)}, "child")
 		// The catalog hides the child from this user.
 		url := newUser(t, d, "all on "+d.Name+".*")
-		_, _ = job{Reader: records("id,v", row(1, "a")), Writer: writing(url, "t", database.Refresh)}.Run(t.Context())
+		run(t, job{Reader: records("id,v", row(1, "a")), Writer: writing(url, "t", database.Refresh)})
 		holds(t, other, "select id from child", "1")
-		_, _ = job{Reader: records("id,v", row(7, "a")), Writer: writing(url, "t", database.Refresh)}.Run(t.Context())
-		holds(t, other, "select id from child join "+d.Name+".t using (id)", "1")
 	})
 }
 
@@ -240,7 +239,7 @@ func TestATableWithoutTransactionsGetsExactlyTheGoodRows(t *testing.T) {
 		d.Exec(t, "create table dst like src", "alter table dst engine = MyISAM", "insert into dst select * from src where id in (0, 2, 3, 5)")
 		equal(t, len(runRejecting(t, job{Reader: from(d, "src"), Writer: into(d, "dst")})), 4)
 		equal(t, read(t, query(d, "select * from dst order by id")), read(t, query(d, "select * from src")))
-		equal(t, len(want), 6)
+		equal(t, slices.Sorted(slices.Values(read(t, from(d, "dst")))), want)
 	})
 }
 

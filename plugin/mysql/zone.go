@@ -17,13 +17,11 @@ import (
 // A zone is a session's time zone.
 type zone struct {
 	name string
-	utc  bool
 	// offset is the present one, in seconds.
 	offset int64
+	// fixed says that it is known never to have had another.
+	fixed bool
 }
-
-// fixed reports whether the zone is known never to change its offset.
-func (z zone) fixed() bool { return z.utc || strings.ContainsRune(z.name, ':') }
 
 func (c *conn) zone(ctx context.Context) (z zone, err error) {
 	if c.knownZone != nil {
@@ -32,18 +30,20 @@ func (c *conn) zone(ctx context.Context) (z zone, err error) {
 	const query = "SELECT @@time_zone, @@system_time_zone, TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW())"
 	err = c.ask(ctx, query, nil, func(row []plugin.Value) error {
 		z.name, z.offset = row[0].String(), integer(row[2])
-		z.utc = z.name == "+00:00" || z.name == "UTC" || z.name == "SYSTEM" && row[1].String() == "UTC"
-		c.knownZone = &z
+		z.fixed = strings.Contains(z.name, ":") || z.name == "UTC" || z.name == "SYSTEM" && row[1].String() == "UTC"
+		known := z
+		c.knownZone = &known
 		return nil
 	})
 	return z, err
 }
 
 // pin keeps the session at z's present offset for all dates, until it is restored.
-func (c *conn) pin(ctx context.Context, z zone) error {
-	if z.fixed() {
+func (c *conn) pin(ctx context.Context, z *zone) error {
+	if z.fixed {
 		return nil
 	}
+	z.fixed = true
 	c.undo = append(c.undo, "SET time_zone = "+literal(z.name))
 	_, err := c.run(ctx, "SET time_zone = '"+time.Unix(0, 0).In(time.FixedZone("", int(z.offset))).Format("-07:00")+"'")
 	return err
@@ -57,11 +57,11 @@ func wallClock(instant plugin.Value, offset int64) plugin.Value {
 
 // localize replaces the instants among args with the wall-clock values that the server
 // takes for them. Around a change of offset there are none, and it pins the zone.
-func (c *conn) localize(ctx context.Context, z zone, args []plugin.Value) ([]plugin.Value, error) {
+func (c *conn) localize(ctx context.Context, z *zone, args []plugin.Value) ([]plugin.Value, error) {
 	const margin = 3 * 60 * 60
 	offsets, steady := make([]int64, len(args)), true
 	for i, arg := range args {
-		if arg.Kind() != plugin.KindInstant || z.fixed() {
+		if arg.Kind() != plugin.KindInstant || z.fixed {
 			continue
 		}
 		const offsetAt = "TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(%[1]d)) - %[1]d"
@@ -77,7 +77,7 @@ func (c *conn) localize(ctx context.Context, z zone, args []plugin.Value) ([]plu
 	}
 	local := make([]plugin.Value, len(args))
 	for i, arg := range args {
-		if !steady || z.fixed() {
+		if !steady || z.fixed {
 			offsets[i] = z.offset
 		}
 		if local[i] = arg; arg.Kind() == plugin.KindInstant {
