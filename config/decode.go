@@ -102,15 +102,13 @@ func (d decoder) fields(n *tree.Node, params []param) map[string]*tree.Node {
 	fields := make(map[string]*tree.Node, len(params))
 	for _, member := range n.Children {
 		i := slices.IndexFunc(params, func(p param) bool { return p.key == member.Name })
-		if i < 0 {
+		switch {
+		case i < 0:
 			d.unknownKey(member)
-			continue
-		}
-		if !absent(member, params[i].typ) {
-			fields[params[i].field] = member
-		}
-		if strings.HasPrefix(params[i].doc, "Ignored") {
+		case params[i].idle():
 			d.idleKey(member, params[i])
+		case !absent(member, params[i].typ):
+			fields[params[i].field] = member
 		}
 	}
 	for _, p := range params {

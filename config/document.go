@@ -55,7 +55,7 @@ type speed struct {
 	Channel int `doc:"The most tasks that run at once. The default is 1."`
 	Record  int `doc:"The most records a second."`
 	Byte    int `doc:"The most bytes a second."`
-	Bytes   int `doc:"Ignored if it is not positive, as in Addax's examples; the key is byte."`
+	Bytes   int `doc:"A misspelling of byte in Addax's examples, accepted only if it is not positive."`
 }
 
 type errorLimit struct {

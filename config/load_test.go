@@ -30,7 +30,8 @@ type params struct {
 	SplitPk    string
 	WriteMode  string
 	Where      string
-	BatchSize  int8 `doc:"Ignored: rows are streamed."`
+	BatchSize  int8
+	FetchSize  int `doc:"Ignored: rows are streamed."`
 	Limit      *uint
 	Ratio      float64
 	Print      *bool
@@ -248,8 +249,8 @@ func TestWhatIsIgnoredIsAWarning(t *testing.T) {
 func TestDifferencesFromDataXFollowTheFile(t *testing.T) {
 	for text, want := range map[string][]string{
 		jobText("", `"errorLimit": {"record": 0, "percentage": 0.02}`, ""): nil,
-		jobText(`"batchSize": 5`, "", ""): {
-			"2 batchSize: ignored: rows are streamed",
+		jobText(`"fetchSize": {"any": "thing"}`, "", ""): {
+			"2 fetchSize: ignored: rows are streamed",
 			"3 job.setting: with no errorLimit, the first bad record fails the job; DataX drops any number of them",
 		},
 		jobText("", `"speed": {"byte": 9}, "errorLimit": {"record": 1, "percentage": 0.02}`, ""): {

@@ -47,6 +47,9 @@ func paramsOf(t reflect.Type) []param {
 	return params
 }
 
+// idle reports whether the key is only tolerated. Its value is not decoded.
+func (p param) idle() bool { return strings.HasPrefix(p.doc, "Ignored") }
+
 func keysOf(params []param) []string {
 	keys := make([]string, len(params))
 	for i, p := range params {

@@ -111,7 +111,7 @@ func TestStateTellsTenantsAndEditsApartAndKnowsNoSecret(t *testing.T) {
 		sameKey, sameFingerprint bool
 	}{
 		"other secrets":     {identify(base, "", "", map[string]string{"DB": "postgres://u:t@w/o@db/a", "pw": "two", "PHRASE": "two"}), true, true},
-		"other limits":      {identify(base+`, "batchSize": $n, "note": "x"`, `"speed": {"channel": $n}, "errorLimit": {"record": 5}`, "", nil), true, true},
+		"other limits":      {identify(base+`, "fetchSize": $n, "note": "x"`, `"speed": {"channel": $n}, "errorLimit": {"record": 5}`, "", nil), true, true},
 		"another spelling":  {identify(`"path": ["a", "b"], `+edit(`"path": ["a", "b"], `, "/* moved */"), "", "", nil), true, true},
 		"another tenant":    {identify(base, "", "", map[string]string{"tenant": "b"}), false, false},
 		"another database":  {identify(base, "", "", map[string]string{"DB": "postgres://u:one@db/b"}), false, false},

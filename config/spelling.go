@@ -20,7 +20,7 @@ func (d decoder) unknownKey(member *tree.Node) {
 		d.excuse(tree.JoinPath(object.Path(), plain))
 		return
 	}
-	keys := keysOf(d.params[object])
+	keys := keysOf(slices.DeleteFunc(slices.Clone(d.params[object]), param.idle))
 	likely := cmp.Or(closest(member.Name, keys), akin(member.Name, keys))
 	switch home := d.homeOf(member); {
 	case home != "" && member.Empty():
@@ -52,8 +52,9 @@ func (d decoder) homeOf(member *tree.Node) string {
 	if isLabel(member.Name) {
 		return ""
 	}
+	takesIt := func(p param) bool { return p.key == member.Name && !p.idle() }
 	for _, p := range d.params[member.Parent] {
-		if slices.Contains(keysOf(p.nested()), member.Name) {
+		if slices.ContainsFunc(p.nested(), takesIt) {
 			return "inside " + p.key
 		}
 	}
@@ -61,7 +62,7 @@ func (d decoder) homeOf(member *tree.Node) string {
 	if outer != nil && outer.Kind == tree.Array {
 		outer = outer.Parent
 	}
-	if slices.Contains(keysOf(d.params[outer]), member.Name) {
+	if slices.ContainsFunc(d.params[outer], takesIt) {
 		return "one level up, beside " + member.Parent.Key()
 	}
 	return ""

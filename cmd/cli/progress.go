@@ -67,6 +67,7 @@ func (c *console) Write(line []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.progress != nil {
+		fmt.Fprint(c.file, "\r") // back over the ^C that the terminal echoes
 		return c.progress.Write(line)
 	}
 	return c.file.Write(line)
@@ -80,7 +81,7 @@ func (c *console) drawBar(s container.Snapshot) {
 		c.progress = mpb.New(mpb.WithOutput(c.file))
 		// One step more than it gets, so that the bar stays until it is dropped.
 		c.bar = c.progress.AddBar(barSteps+1,
-			mpb.PrependDecorators(decor.NewPercentage("%d", decor.WC{W: 4})),
+			mpb.PrependDecorators(decor.NewPercentage("%d", decor.WC{W: 5, C: decor.DindentRight})),
 			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *c.text.Load() })))
 	}
 	c.bar.SetCurrent(int64(s.Progress * barSteps))
