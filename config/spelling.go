@@ -40,7 +40,7 @@ func (d decoder) idleKey(member *tree.Node, p param) {
 	why := "i" + strings.TrimSuffix(p.doc[1:], ".")
 	switch {
 	case member.Empty() || !strings.Contains(member.Path(), ".parameter."):
-	case !strings.Contains(why, "as in DataX"):
+	case strings.Contains(why, ":") && !strings.Contains(why, "DataX"):
 		d.differs(member, "%s", why)
 	case d.homeOf(member) != "":
 		d.warn(member, "%s", why)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-etl/sluice/cmd/cli"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/excel"
 	"github.com/sluice-etl/sluice/plugin/file/ftp"
 	"github.com/sluice-etl/sluice/plugin/file/jsonl"
 	"github.com/sluice-etl/sluice/plugin/file/parquet"
@@ -15,6 +16,8 @@ import (
 	"github.com/sluice-etl/sluice/plugin/mysql"
 	"github.com/sluice-etl/sluice/plugin/sqlite"
 	"github.com/sluice-etl/sluice/plugin/stream"
+	"github.com/sluice-etl/sluice/plugin/transform"
+	"github.com/sluice-etl/sluice/plugin/transform/expr"
 )
 
 // Program returns the stock command, to which a host may add plugins.
@@ -22,9 +25,13 @@ func Program() cli.Program {
 	return cli.Program{
 		Plugins: slices.Concat(
 			stream.Factories(),
-			file.Factories(jsonl.Extension(), parquet.Extension(), zstd.Extension(), s3.Extension(), sftp.Extension(), ftp.Extension()),
+			file.Factories(
+				jsonl.Extension(), jsonl.ArrayExtension(), parquet.Extension(), excel.Extension(), zstd.Extension(),
+				s3.Extension(), sftp.Extension(), ftp.Extension()),
 			mysql.Factories(),
 			sqlite.Factories(),
+			transform.Factories(),
+			expr.Factories(),
 		),
 	}
 }
