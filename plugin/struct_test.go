@@ -74,7 +74,7 @@ func everythingRecords(t *testing.T) []plugin.Record {
 		if !ok {
 			t.Fatalf("%q is no %s", c.text, c.kind)
 		}
-		schema, full = append(schema, plugin.Column{Name: c.name, Type: plugin.Type{Kind: c.kind}}), append(full, v)
+		schema, full = append(schema, plugin.Column{Name: c.name, Kind: c.kind}), append(full, v)
 	}
 	nulls := plugin.NewRecord(schema, full...)
 	for _, name := range []string{"blob", "doc", "tags", "note", "count", "seen"} {
@@ -117,7 +117,7 @@ func TestRecordsPassThroughAStructUnchanged(t *testing.T) {
 func readOne[T any](t *testing.T, v plugin.Value) (T, error) {
 	type row struct{ V T }
 	sink := stream.NewCollector[row]()
-	source := stream.FromSlice([]plugin.Record{plugin.NewRecord(plugin.Schema{{Name: "v", Type: plugin.Type{Kind: v.Kind()}}}, v)})
+	source := stream.FromSlice([]plugin.Record{plugin.NewRecord(plugin.Schema{{Name: "v", Kind: v.Kind()}}, v)})
 	_, err := container.Job[row]{Reader: plugin.ReadAs[row](source), Writer: sink}.Run(t.Context())
 	return append(sink.Records(), row{})[0].V, err
 }
@@ -142,7 +142,7 @@ func TestAValueThatItsFieldCannotHoldIsAReject(t *testing.T) {
 }
 
 func bindingError[T any](t *testing.T) error {
-	schema := plugin.Schema{{Name: "id", Type: plugin.Type{Kind: plugin.KindUUID}}, {Name: "a_b"}, {Name: "a b"}}
+	schema := plugin.Schema{{Name: "id", Kind: plugin.KindUUID}, {Name: "a_b"}, {Name: "a b"}}
 	_, err := container.Job[T]{
 		Reader: plugin.ReadAs[T](stream.WithSchema(stream.FromSlice[plugin.Record](nil), schema)),
 		Writer: plugin.WriteAs[T](stream.Discard[plugin.Record]()),
@@ -210,11 +210,11 @@ func TestWriteAsDerivesItsSchemaFromTheStruct(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []plugin.Table{{Key: []string{"id"}, Schema: plugin.Schema{
-		{Name: "id", Type: plugin.Type{Kind: plugin.KindInt, Bits: 64}, NotNull: true},
-		{Name: "amount", Type: plugin.Type{Kind: plugin.KindDecimal}, NotNull: true},
-		{Name: "http_status", Type: plugin.Type{Kind: plugin.KindInt, Bits: 16}},
-		{Name: "item_ids", Type: plugin.Type{Kind: plugin.KindJSON}},
-		{Name: "due_on", Type: plugin.Type{Kind: plugin.KindDate}, NotNull: true},
+		{Name: "id", Kind: plugin.KindInt, Bits: 64, NotNull: true},
+		{Name: "amount", Kind: plugin.KindDecimal, NotNull: true},
+		{Name: "http_status", Kind: plugin.KindInt, Bits: 16},
+		{Name: "item_ids", Kind: plugin.KindJSON},
+		{Name: "due_on", Kind: plugin.KindDate, NotNull: true},
 	}}}
 	if diff := cmp.Diff(want, tables); diff != "" {
 		t.Error(diff)

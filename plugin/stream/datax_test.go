@@ -124,7 +124,7 @@ func TestStreamWriterConforms(t *testing.T) {
 			for _, line := range lines() {
 				id, name, _ := strings.Cut(line, "\t")
 				n, _ := strconv.ParseInt(id, 10, 64)
-				stored = append(stored, plugin.NewRecord(row(0).Schema(), plugin.Int(n), plugin.Text(name)))
+				stored = append(stored, plugin.NewRecord(rows(1)[0].Schema(), plugin.Int(n), plugin.Text(name)))
 			}
 			return stored
 		}

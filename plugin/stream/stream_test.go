@@ -17,7 +17,7 @@ import (
 )
 
 func row(i int) plugin.Record {
-	schema := plugin.Schema{{Name: "id", Type: plugin.Type{Kind: plugin.KindInt}}, {Name: "name", Type: plugin.Type{Kind: plugin.KindText}}}
+	schema := plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "name", Kind: plugin.KindText}}
 	return plugin.NewRecord(schema, plugin.Int(int64(i)), plugin.Text(fmt.Sprint("name ", i)))
 }
 
@@ -30,9 +30,11 @@ func rows(n int) (all []plugin.Record) {
 
 func TestReadersConform(t *testing.T) {
 	for name, from := range map[string]func([]plugin.Record) plugin.Reader[plugin.Record]{
-		"slice":  stream.FromSlice[plugin.Record],
-		"faulty": func(all []plugin.Record) plugin.Reader[plugin.Record] { return stream.FaultyReader(stream.FromSlice(all)) },
-		"seq":    func(all []plugin.Record) plugin.Reader[plugin.Record] { return stream.FromSeq(slices.Values(all)) },
+		"slice": stream.FromSlice[plugin.Record],
+		"faulty": func(all []plugin.Record) plugin.Reader[plugin.Record] {
+			return stream.FaultyReader(stream.FromSlice(all))
+		},
+		"seq": func(all []plugin.Record) plugin.Reader[plugin.Record] { return stream.FromSeq(slices.Values(all)) },
 		"chan": func(all []plugin.Record) plugin.Reader[plugin.Record] {
 			records := make(chan plugin.Record, len(all))
 			for _, rec := range all {
