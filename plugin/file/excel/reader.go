@@ -146,7 +146,7 @@ func (d *decoder) newColumns() (_ []column, err error) {
 		if columns[i].parser, err = d.options.Parser(c); err != nil {
 			return nil, err
 		}
-		if _, declared := d.options.Types[c.Name]; declared {
+		if _, declared := d.options.Declared(c.Name); declared {
 			if columns[i].converter, err = plugin.NewConverter(plugin.Conversion{To: c, Formats: d.options.Env.Formats}); err != nil {
 				return nil, err
 			}

@@ -64,7 +64,7 @@ func (s *sighting) column(options file.ReadOptions) plugin.Column {
 		seen = &s.strings
 	}
 	c := options.Column(s.name, seen)
-	if _, declared := options.Types[s.name]; !declared && s.classes&classNested != 0 {
+	if _, declared := options.Declared(s.name); !declared && s.classes&classNested != 0 {
 		c.Kind = plugin.KindJSON
 	}
 	c.System = system
@@ -117,7 +117,9 @@ func infer(ctx context.Context, files []*file.Input, root []string, fields []fie
 	}
 	if fields == nil {
 		for _, name := range slices.Sorted(maps.Keys(options.Types)) {
-			s.sighting([]byte(name))
+			if name != "*" {
+				s.sighting([]byte(name))
+			}
 		}
 	}
 	if len(s.sightings) == 0 && s.fault != nil {

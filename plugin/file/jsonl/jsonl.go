@@ -23,11 +23,10 @@ type Format struct {
 	// later row with another member is then a reject.
 	Fields []Field
 
-	// DataX reads dates and times under [plugin.Formats.DataX].
-	DataX bool
-
 	// Array writes one array of objects instead of lines.
 	Array bool
+
+	dataX bool // dates and times are read under [plugin.Formats.DataX]
 }
 
 // A Field is one column of a row.

@@ -73,7 +73,7 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 		}
 	}
 	maps.Copy(d.options.Types, options.Types)
-	if f.DataX {
+	if f.dataX {
 		d.options.Env.Formats = options.Env.Formats.DataX()
 	}
 	if d.schema, err = infer(ctx, files, d.root, d.fields, d.options); err != nil {
@@ -141,7 +141,7 @@ func (d *decoder) newRowParser() (*rowParser, error) {
 		if err != nil {
 			return nil, err
 		}
-		_, declared := d.options.Types[c.Name]
+		_, declared := d.options.Declared(c.Name)
 		p.columns = append(p.columns, column{label: label(c.Name), kind: c.Kind, parser: parser, declared: declared})
 		p.byName[c.Name] = i
 	}

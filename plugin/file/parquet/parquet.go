@@ -41,17 +41,20 @@ type Format struct {
 
 	// Types stores the columns of these names as other types than the source's.
 	Types []plugin.Column
+
+	// DataX converts to those types under [plugin.Formats.DataX].
+	DataX bool
 }
 
 // Suffix implements [file.Format].
 func (Format) Suffix() string { return ".parquet" }
 
 type params struct {
-	Columns       []string             `doc:"Reading: the columns to read, in this order. Default: all."`
-	Codec         string               `doc:"Writing: snappy (the default), zstd, gzip, lz4 or none."`
-	RowGroupRows  int64                `doc:"Writing: the most rows in a row group. Default: 131072."`
-	RowGroupBytes int64                `doc:"Writing: the most bytes in a row group, before compression. Default: 32 MiB."`
-	TimeUnit      string               `doc:"Writing: the unit of times and timestamps: ms, us or ns. Default: us, or ns for a column known to have them."`
+	Columns       []string               `doc:"Reading: the columns to read, in this order. Default: all."`
+	Codec         string                 `doc:"Writing: snappy (the default), zstd, gzip, lz4 or none."`
+	RowGroupRows  int64                  `doc:"Writing: the most rows in a row group. Default: 131072."`
+	RowGroupBytes int64                  `doc:"Writing: the most bytes in a row group, before compression. Default: 32 MiB."`
+	TimeUnit      string                 `doc:"Writing: the unit of times and timestamps: ms, us or ns. Default: us, or ns for a column known to have them."`
 	Types         map[string]plugin.Type `doc:"Writing: the types to store columns as, by name, such as decimal(18,2). Default: the source's."`
 }
 
@@ -72,6 +75,6 @@ func Extension() file.Extension {
 			}
 			f.Types = append(f.Types, plugin.Column{Name: name, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale})
 		}
-		return f, f.validate()
+		return f, f.Validate()
 	})
 }

@@ -123,7 +123,7 @@ func (d *decoder) inspect(ctx context.Context, in *file.Input, names []string) e
 	}
 	for _, field := range fields {
 		column := f.schema.column(field)
-		if t, declared := d.options.Types[column.Name]; declared && (t.Kind != column.Kind || t.Precision > 0) {
+		if t, declared := d.options.Declared(column.Name); declared && (t.Kind != column.Kind || t.Precision > 0) {
 			column = plugin.Column{Name: column.Name, NotNull: column.NotNull, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
 		}
 		d.schema = append(d.schema, column)
@@ -144,7 +144,7 @@ func (d *decoder) converters(f *openFile, fields []*node) ([]*plugin.Converter, 
 		if from.Name, from.NotNull = to.Name, to.NotNull; from == to {
 			continue
 		}
-		t, declared := d.options.Types[to.Name]
+		t, declared := d.options.Declared(to.Name)
 		isMoment := to.Kind >= plugin.KindDate && to.Kind <= plugin.KindInstant
 		if !declared && from.Kind != to.Kind && from.Kind != plugin.KindNull && (isMoment || to.Kind == plugin.KindBool) {
 			return nil, fmt.Errorf(`column %q is %s here but %s in the first file; declare one type for it in "types"`, to.Name, from.Kind, to.Kind)

@@ -40,7 +40,7 @@ type layout struct {
 
 // Encoder implements [file.Format].
 func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
-	if err := f.validate(); err != nil {
+	if err := f.Validate(); err != nil {
 		return file.Encoder{}, err
 	}
 	stored, err := f.storedSchema(table.Schema)
@@ -50,6 +50,9 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 	l := &layout{
 		source: table.Schema, formats: options.Env.Formats,
 		groupRows: cmp.Or(f.RowGroupRows, defaultRowGroupRows), groupBytes: cmp.Or(f.RowGroupBytes, defaultRowGroupBytes),
+	}
+	if f.DataX {
+		l.formats = l.formats.DataX()
 	}
 	l.codec, _ = codecNamed(f.Codec)
 	for _, c := range stored {
@@ -63,7 +66,8 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 	return file.Encoder{Begin: l.begin, Join: l.join, ReadBack: Format{}}, nil
 }
 
-func (f Format) validate() error {
+// Validate reports the settings that are wrong.
+func (f Format) Validate() error {
 	var faults []error
 	if _, err := codecNamed(f.Codec); err != nil {
 		faults = append(faults, plugin.BadParam("codec", "%w", err))

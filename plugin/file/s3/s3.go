@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -34,10 +35,8 @@ type Store struct {
 	Endpoint string
 	// Region is the bucket's. Empty means the one in the endpoint's name, then the variable
 	// AWS_REGION or AWS_DEFAULT_REGION, and else the server is asked.
-	Region string
-	// PathStyle puts the bucket in the path even for Amazon, Google and Alibaba. Other
-	// servers always get it there.
-	PathStyle bool
+	Region     string
+	Addressing Addressing
 
 	// AccessID, AccessKey and SessionToken sign the requests. Without them the AWS_
 	// variables are used, then the AWS credentials file, and else requests are anonymous.
@@ -59,6 +58,17 @@ type Store struct {
 	scheme string // of messages; empty means "s3"
 }
 
+// Addressing says where a request names the bucket. The zero value puts it in the host's
+// name for Amazon, Google and Alibaba, and in the path for all others.
+type Addressing string
+
+// The ways to name the bucket.
+const (
+	PathStyle Addressing = "path"
+	// HostStyle gives way to PathStyle for an address, and for a host without a dot.
+	HostStyle Addressing = "host"
+)
+
 // Connect implements [file.Store]. It sends no request.
 func (s Store) Connect(context.Context) (file.Volume, error) {
 	s.Endpoint = cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
@@ -70,8 +80,11 @@ func (s Store) Connect(context.Context) (file.Volume, error) {
 		Creds: s.credentials(), Secure: endpoint.Scheme == "https", Transport: s.Transport, MaxRetries: tries,
 		Region: cmp.Or(s.Region, regionOf(endpoint), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
 	}
-	if s.PathStyle {
+	switch host := endpoint.Hostname(); {
+	case s.Addressing == PathStyle:
 		options.BucketLookup = minio.BucketLookupPath
+	case s.Addressing == HostStyle && net.ParseIP(host) == nil && strings.Contains(host, ".") && !strings.Contains(s.Bucket, "."):
+		options.BucketLookup = minio.BucketLookupDNS
 	}
 	release := func() {}
 	if s.Transport == nil {
@@ -106,6 +119,9 @@ func (s Store) validate() error {
 	}
 	if _, err := parseEndpoint(s.Endpoint); err != nil {
 		faults = append(faults, plugin.BadParam("endpoint", "%w", err))
+	}
+	if s.Addressing != "" && s.Addressing != PathStyle && s.Addressing != HostStyle {
+		faults = append(faults, plugin.BadParam("addressing", "it is %q; use path or host", s.Addressing))
 	}
 	if (s.AccessID == "") != (s.AccessKey == "") {
 		faults = append(faults, plugin.BadParam("accessKey", "accessId and accessKey must be given together"))
@@ -156,7 +172,7 @@ type params struct {
 	AccessKey     plugin.Secret `doc:"The secret key."`
 	SessionToken  plugin.Secret `doc:"The token of temporary keys."`
 	InstanceRole  bool          `doc:"Take the keys from the role of this EC2 instance, ECS task or EKS pod."`
-	PathStyle     bool          `doc:"Put the bucket in the path even for Amazon, Google and Alibaba."`
+	Addressing    string        `doc:"Where requests name the bucket: path or host. Default: host for Amazon, Google and Alibaba, and path for others."`
 	Encrypt       bool          `doc:"Writing: ask for server-side encryption with AES-256."`
 	BlockSizeInMB int64         `doc:"Writing: the size of an upload's parts. Default: 8."`
 }
@@ -168,7 +184,7 @@ func Extension() file.Extension {
 
 func storeAt(location *url.URL, p params) (file.Store, string, error) {
 	s := Store{
-		Bucket: location.Host, Endpoint: p.Endpoint, Region: p.Region, PathStyle: p.PathStyle,
+		Bucket: location.Host, Endpoint: p.Endpoint, Region: p.Region, Addressing: Addressing(p.Addressing),
 		AccessID: p.AccessID, AccessKey: p.AccessKey, SessionToken: p.SessionToken, InstanceRole: p.InstanceRole,
 		Encrypt: p.Encrypt, PartSize: p.BlockSizeInMB << 20, scheme: location.Scheme,
 	}
