@@ -73,7 +73,7 @@ func Extension() file.Extension {
 			if t.Pattern != "" {
 				return nil, plugin.BadParam("types."+name, "Parquet stores no date pattern; give it to the reader")
 			}
-			f.Types = append(f.Types, plugin.Column{Name: name, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale})
+			f.Types = append(f.Types, t.Column(name))
 		}
 		return f, f.Validate()
 	})

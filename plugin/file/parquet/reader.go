@@ -123,8 +123,8 @@ func (d *decoder) inspect(ctx context.Context, in *file.Input, names []string) e
 	}
 	for _, field := range fields {
 		column := f.schema.column(field)
-		if t, declared := d.options.Declared(column.Name); declared && (t.Kind != column.Kind || t.Precision > 0) {
-			column = plugin.Column{Name: column.Name, NotNull: column.NotNull, Kind: t.Kind, Precision: t.Precision, Scale: t.Scale}
+		if t, declared := d.options.Declared(column.Name); declared && (t.Kind != column.Kind || t.Precision+t.Length > 0) {
+			column = t.Column(column.Name)
 		}
 		d.schema = append(d.schema, column)
 	}
