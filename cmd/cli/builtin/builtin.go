@@ -22,12 +22,18 @@ import (
 
 // Program returns the stock command, to which a host may add plugins.
 func Program() cli.Program {
+	files := []file.Extension{
+		jsonl.Extension(), jsonl.ArrayExtension(), parquet.Extension(), excel.Extension(),
+		zstd.Extension(), s3.Extension(), sftp.Extension(), ftp.Extension(),
+	}
 	return cli.Program{
 		Plugins: slices.Concat(
 			stream.Factories(),
-			file.Factories(
-				jsonl.Extension(), jsonl.ArrayExtension(), parquet.Extension(), excel.Extension(), zstd.Extension(),
-				s3.Extension(), sftp.Extension(), ftp.Extension()),
+			file.Factories(files...),
+			jsonl.Factories(files...),
+			excel.Factories(),
+			s3.Factories(files...),
+			ftp.Factories(files...),
 			mysql.Factories(),
 			sqlite.Factories(),
 			transform.Factories(),
