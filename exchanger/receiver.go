@@ -134,6 +134,9 @@ func (r *receiver[T]) commit(ctx context.Context) error {
 		receipt, err = r.tx.Commit(live)
 		return err
 	})
+	if err != nil && live.Err() != nil && !errors.Is(err, context.Cause(live)) {
+		err = fmt.Errorf("%w: %w", context.Cause(live), err) // a driver says only "canceled"
+	}
 	_, bad := errors.AsType[*plugin.RecordError](err)
 	switch {
 	case err == nil:
