@@ -7,6 +7,7 @@ package sqlcore
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -84,6 +85,9 @@ type Conn interface {
 	// A borrowed one must not return to its pool inside a transaction.
 	Close() error
 }
+
+// ErrNoColumns is what [Conn.Describe] returns for a statement that is no query.
+var ErrNoColumns = errors.New("the statement gives no columns")
 
 // A Scan is a query whose rows become records.
 type Scan struct {

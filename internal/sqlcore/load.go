@@ -36,6 +36,13 @@ type Load struct {
 // Names returns the names of the columns.
 func (l *Load) Names() []string { return columnNames(l.Columns) }
 
+// KeysToCheck returns the table's unique keys that the rows have in full and might break.
+func (l *Load) KeysToCheck() [][]string {
+	return slices.DeleteFunc(slices.Clone(l.Table.keys()), func(key []string) bool {
+		return !subset(key, l.Names()) || subset(l.Unique, key) && len(l.Key) == 0
+	})
+}
+
 // A Batch is the records of one write, on their way to a [Loader].
 type Batch struct {
 	records []plugin.Record

@@ -220,3 +220,13 @@ func excerpt(statement string) string {
 	}
 	return strconv.Quote(start)
 }
+
+// LowerASCII lowers the case of ASCII letters alone, as PostgreSQL and SQLite do in names.
+func LowerASCII(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
+}

@@ -24,14 +24,7 @@ func (c conn) Tables(ctx context.Context, _ string) (names []sqlcore.Name, err e
 }
 
 // fold returns the form in which SQLite compares names: it ignores the case of ASCII letters.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
-}
+func fold(name string) string { return sqlcore.LowerASCII(name) }
 
 // A catalog holds tables by their folded names.
 type catalog map[string]*sqlcore.Table
@@ -153,10 +146,8 @@ func createLike(_ context.Context, _ sqlcore.Conn, name sqlcore.Name, load *sqlc
 		}
 		lines = append(lines, line)
 	}
-	for _, key := range append([][]string{load.Table.PrimaryKey}, load.Table.UniqueKeys...) {
-		if len(key) > 0 && !slices.ContainsFunc(key, func(column string) bool { return !slices.Contains(load.Names(), column) }) {
-			lines = append(lines, "UNIQUE ("+d.QuoteAll(key)+")")
-		}
+	for _, key := range load.KeysToCheck() {
+		lines = append(lines, "UNIQUE ("+d.QuoteAll(key)+")")
 	}
 	return []string{fmt.Sprintf("CREATE TABLE %s (%s)", d.QuoteName(name), strings.Join(lines, ", "))}, nil
 }

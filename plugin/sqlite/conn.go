@@ -45,7 +45,7 @@ func (c conn) Describe(ctx context.Context, query string) (plugin.Schema, error)
 		return nil, err
 	}
 	if len(names) == 0 {
-		return nil, errors.New("the statement gives no columns")
+		return nil, sqlcore.ErrNoColumns
 	}
 	schema := make(plugin.Schema, len(names))
 	for i, name := range names {

@@ -1,0 +1,151 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"io"
+	"slices"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+func (c *conn) Load(_ context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
+	if len(load.Key) > 0 || load.Table.NoBulk {
+		return newInserter(c, load), nil
+	}
+	d := spelling()
+	l := &copier{conn: c, load: load, statement: "COPY " + d.QuoteName(load.Table.Name) + " (" + d.QuoteAll(load.Names()) + ") FROM STDIN"}
+	// The binary form of an array or a record holds OIDs, which differ between servers.
+	if l.binary = !slices.ContainsFunc(load.Columns, func(c sqlcore.Column) bool { return c.Kind == plugin.KindNative }); l.binary {
+		l.statement += " (FORMAT binary)"
+	}
+	return l, nil
+}
+
+const (
+	binaryHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00" // signature, flags, extension
+	binaryTrailer = "\xff\xff"
+
+	// chunkSize is just below what pgconn sends in one message, so that most chunks are one.
+	chunkSize = 60 << 10
+)
+
+// A copier loads with COPY: one for the whole task if it streams, or else one for each batch.
+type copier struct {
+	conn      *conn
+	load      *sqlcore.Load
+	statement string
+	binary    bool
+
+	chunk, text []byte
+	// running is the COPY that is under way, if any.
+	running *runningCopy
+}
+
+type runningCopy struct {
+	data   *io.PipeWriter
+	cancel context.CancelFunc
+	result chan error
+}
+
+func (l *copier) Write(ctx context.Context, batch *sqlcore.Batch) error {
+	for i, row := range batch.Rows() {
+		if l.binary && l.running == nil && len(l.chunk) == 0 {
+			l.chunk = append(l.chunk, binaryHeader...)
+		}
+		extended, column, err := l.appendRow(l.chunk, row)
+		if err != nil {
+			batch.Reject(i, batch.Misfit(column, err))
+			continue
+		}
+		if l.chunk = extended; len(l.chunk) >= chunkSize {
+			if err := l.send(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if l.load.Stream {
+		return nil
+	}
+	return l.Flush(ctx)
+}
+
+// appendRow returns dst with a row more, or else the column whose value cannot be sent.
+func (l *copier) appendRow(dst []byte, row []plugin.Value) (_ []byte, column int, err error) {
+	columns := l.load.Columns
+	if l.binary {
+		dst = binary.BigEndian.AppendUint16(dst, uint16(len(row)))
+		for i, v := range row {
+			if dst, err = appendField(dst, &columns[i], v); err != nil {
+				return nil, i, err
+			}
+		}
+		return dst, 0, nil
+	}
+	for i, v := range row {
+		if v.IsNull() {
+			dst = append(dst, `\N`+"\t"...)
+			continue
+		}
+		l.text = appendColumnText(l.text[:0], &columns[i], v)
+		if err := checkText(&columns[i], l.text); err != nil {
+			return nil, i, err
+		}
+		dst = append(appendEscaped(dst, l.text), '\t')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst, 0, nil
+}
+
+// send hands the chunk to the running COPY, which it starts if there is none.
+func (l *copier) send(ctx context.Context) error {
+	if l.running == nil {
+		life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		source, data := io.Pipe()
+		result := make(chan error, 1)
+		go func() {
+			_, err := l.conn.pg.CopyFrom(life, source, l.statement)
+			_ = source.Close()
+			result <- err
+		}()
+		l.running = &runningCopy{data, cancel, result}
+	}
+	defer context.AfterFunc(ctx, l.running.cancel)()
+	_, err := l.running.data.Write(l.chunk)
+	if l.chunk = l.chunk[:0]; err != nil {
+		return l.end(ctx)
+	}
+	return nil
+}
+
+// end closes the running COPY, and returns the server's answer.
+func (l *copier) end(ctx context.Context) error {
+	running := l.running
+	l.running = nil
+	defer running.cancel()
+	defer context.AfterFunc(ctx, running.cancel)()
+	_ = running.data.Close()
+	return classifyWrite(ctx, <-running.result)
+}
+
+func (l *copier) Flush(ctx context.Context) error {
+	if l.running == nil && len(l.chunk) == 0 {
+		return nil
+	}
+	if l.binary {
+		l.chunk = append(l.chunk, binaryTrailer...)
+	}
+	if err := l.send(ctx); err != nil || l.running == nil {
+		return err
+	}
+	return l.end(ctx)
+}
+
+func (l *copier) Close() {
+	if l.running != nil {
+		l.running.cancel()
+		_ = l.running.data.CloseWithError(context.Canceled)
+		<-l.running.result
+	}
+}

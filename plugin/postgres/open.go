@@ -1,0 +1,106 @@
+package postgres
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice-etl/sluice/internal/pgurl"
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+)
+
+const (
+	oldestVersion = 12
+	// From this version on, a range of pages is read without scanning the others.
+	pageRangeVersion = 14
+)
+
+// settings make the text of a value exact, and the same on every server. The time zone is
+// left as it is, since a job's own SQL may depend on it.
+const settings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
+	SET extra_float_digits = 3; SET bytea_output = 'hex'`
+
+func open(_ context.Context, at sqlcore.Endpoint[*pgxpool.Pool]) (*sqlcore.Database, error) {
+	var config *pgconn.Config
+	var connect func(context.Context) (*conn, error)
+	if at.Pool != nil {
+		config = &at.Pool.Config().ConnConfig.Config
+		connect = func(ctx context.Context) (*conn, error) { return take(ctx, at.Pool) }
+	} else {
+		parsed, err := pgurl.Parse(at.URL, at.Username, string(at.Password))
+		if err != nil {
+			return nil, err
+		}
+		config = &parsed.Config
+		connect = func(ctx context.Context) (*conn, error) { return dial(ctx, config.Copy()) }
+	}
+
+	var version atomic.Int64
+	return &sqlcore.Database{
+		Dialect: dialect(at.Logger, func() bool { return version.Load() >= pageRangeVersion }),
+		Label:   net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database,
+		Connect: func(ctx context.Context) (sqlcore.Conn, error) {
+			c, err := connect(ctx)
+			if err != nil {
+				return nil, classifyConnect(ctx, err)
+			}
+			var major int64
+			_, _ = fmt.Sscanf(c.pg.ParameterStatus("server_version"), "%d", &major)
+			if version.Store(major); major < oldestVersion {
+				err = fmt.Errorf("the server has version %d, and %d is the oldest that is supported", major, oldestVersion)
+			} else {
+				_, err = c.Exec(ctx, settings)
+			}
+			if err != nil {
+				_ = c.Close()
+				return nil, err
+			}
+			return c, nil
+		},
+	}, nil
+}
+
+func take(ctx context.Context, pool *pgxpool.Pool) (*conn, error) {
+	lent, err := pool.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pg := lent.Hijack().PgConn()
+	return &conn{pg: pg, hangUp: func() { _ = pg.Conn().Close() }}, nil
+}
+
+func dial(ctx context.Context, config *pgconn.Config) (*conn, error) {
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "sluice"
+	}
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 64<<10), w)
+	}
+	// pgconn opens one more socket to cancel a query. hangUp ends that too.
+	life, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	dialSocket := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		socket, err := dialSocket(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(life, func() { _ = socket.Close() })
+		}
+		return socket, err
+	}
+	pg, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		hangUp()
+		return nil, err
+	}
+	return &conn{pg: pg, hangUp: hangUp}, nil
+}

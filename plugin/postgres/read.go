@@ -1,0 +1,100 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+// rewrittenQuery names the tables that this transaction has read whose files are not those
+// that its snapshot knows. TRUNCATE and ALTER TABLE leave such a table looking empty.
+const rewrittenQuery = `
+	SELECT l.relation::regclass FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
+	WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
+		AND c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(l.relation), 0)
+		AND (pg_identify_object('pg_class'::regclass, l.relation, 0)).type IN ('table', 'materialized view')`
+
+// Read sends its transaction and its query together, in one round trip.
+func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[plugin.Record]) error {
+	// A scan that joined another in mid-table would give the rows in another order.
+	before := []string{"BEGIN READ ONLY", mayIdle, label(scan.Tag), "SET LOCAL synchronize_seqscans = off"}
+	after := []string{"COMMIT"}
+	if scan.Snapshot != "" {
+		before = append([]string{beginSnapshot, "SET TRANSACTION SNAPSHOT " + quoteText(scan.Snapshot)}, before[1:]...)
+		after = []string{rewrittenQuery, "COMMIT"}
+	}
+	formats := make([]int16, len(scan.Schema))
+	for i, column := range scan.Schema {
+		if readsBinary(column.Kind) {
+			formats[i] = 1
+		}
+	}
+	var batch pgconn.Batch
+	for _, statement := range before {
+		batch.ExecParams(statement, nil, nil, nil, nil)
+	}
+	batch.ExecParams(scan.Query, textArgs(scan.Args), nil, nil, formats)
+	for _, statement := range after {
+		batch.ExecParams(statement, nil, nil, nil, nil)
+	}
+
+	running, abandon := context.WithCancel(ctx)
+	defer abandon()
+	results := c.pg.ExecBatch(running, &batch)
+	done := 0
+	for ; results.NextResult(); done++ {
+		var err error
+		result := results.ResultReader()
+		if done == len(before) {
+			err = send(result, scan.Schema, out)
+		} else if result.NextRow() {
+			err = fmt.Errorf("table %s was truncated, rewritten or replaced while it was being read; run the job again", result.Values()[0])
+		}
+		if err != nil {
+			abandon()
+			_ = results.Close()
+			return err
+		}
+		_, _ = result.Close() // results has the error too
+	}
+	err := classify(ctx, results.Close())
+	if scan.Snapshot != "" && done == 1 && err != nil && ctx.Err() == nil && !errors.Is(err, plugin.ErrTransient) {
+		return fmt.Errorf("%w: %w", sqlcore.ErrSnapshotLost, err)
+	}
+	return err
+}
+
+func send(result *pgconn.ResultReader, schema plugin.Schema, out plugin.Sender[plugin.Record]) error {
+	for i, field := range result.FieldDescriptions() {
+		if kind, _ := kindOf(field.DataTypeOID); kind != schema[i].Kind && readsBinary(schema[i].Kind) {
+			return fmt.Errorf("the type of column %s has %w", schema[i].Name, plugin.ErrChanged)
+		}
+	}
+	var scratch []byte
+	for result.NextRow() {
+		rec := out.Next()
+		rec.Reset(schema)
+		for i, raw := range result.Values() {
+			if raw == nil {
+				continue
+			}
+			if kind := schema[i].Kind; kind == plugin.KindDecimal {
+				scratch = appendNumericText(scratch[:0], raw)
+				rec.Set(i, plugin.Decimal(scratch))
+			} else {
+				rec.Set(i, decode(kind, raw))
+			}
+		}
+		if err := out.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sluice-etl/sluice/internal/sqlcore"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+// A task's transaction waits whenever the other side of the job does.
+const mayIdle = "SET LOCAL idle_in_transaction_session_timeout = 0"
+
+// The server's epoch changes when it restarts or recovers from a crash. It may then give
+// the id of a transaction that was lost to another.
+const (
+	epoch             = `extract(epoch FROM pg_postmaster_start_time()) || '/' || extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())`
+	transactionColumn = "sluice_transaction"
+	transactionQuery  = `SELECT concat(txid_current(), ' ', ` + epoch + `) AS ` + transactionColumn
+)
+
+func label(tag string) string { return "SET LOCAL application_name = " + quoteText(tag) }
+
+func begin(tag string, stream bool) []string {
+	statements := []string{"BEGIN", mayIdle}
+	if tag != "" {
+		statements = append(statements, label(tag), transactionQuery)
+	}
+	if !stream {
+		statements = append(statements, "SET CONSTRAINTS ALL IMMEDIATE")
+	}
+	return statements
+}
+
+func outcome(c sqlcore.Conn) func(context.Context, sqlcore.Conn) (bool, error) {
+	id, began, _ := strings.Cut(c.(*conn).transaction, " ")
+	return func(ctx context.Context, other sqlcore.Conn) (bool, error) {
+		const pause = 20 * time.Millisecond
+		for {
+			var status, now string
+			err := other.Query(ctx, "SELECT txid_status($1), "+epoch, []plugin.Value{plugin.Text(id)}, func(row []plugin.Value) error {
+				status, now = row[0].String(), row[1].String()
+				return nil
+			})
+			switch {
+			case err != nil || status == "aborted":
+				return false, err
+			case now != began:
+				return false, errors.New("the server has restarted since; a job with state keeps a ledger there, which outlasts that")
+			case status != "in progress":
+				return status == "committed", nil
+			}
+			select {
+			case <-ctx.Done():
+				return false, context.Cause(ctx)
+			case <-time.After(pause):
+			}
+		}
+	}
+}
+
+// evict ends only sessions of this run's own user that carry the task's label.
+func evict(ctx context.Context, c sqlcore.Conn, tag string) error {
+	_, err := c.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = `+quoteText(tag)+`
+		AND usename = session_user AND datname = current_database() AND pid <> pg_backend_pid()`)
+	if hasCode(err, "42501") { // after SET ROLE; the attempt then waits instead
+		return nil
+	}
+	return err
+}
+
+func probe(ctx context.Context, c sqlcore.Conn, tag string) (plugin.Activity, error) {
+	found, err := queryJSON[plugin.Activity](ctx, c, `
+		SELECT json_build_object(
+			'Working', state = 'active' AND coalesce(wait_event_type, '') NOT IN ('Lock', 'Client'),
+			'Detail', CASE wait_event_type WHEN 'Lock' THEN
+				(SELECT 'blocked by ' || string_agg(concat('process ', b.pid, ' (', concat_ws(', ', b.usename, nullif(b.application_name, ''), b.state), ')'), ' and ')
+					FROM pg_stat_activity b WHERE b.pid = ANY (pg_blocking_pids(a.pid)))
+				ELSE concat('server process ', pid, ' is ', state, ', waiting for ' || wait_event) END)
+		FROM pg_stat_activity a WHERE application_name = $1::json #>> '{}' ORDER BY state = 'active' AND wait_event IS NULL DESC, xact_start DESC`, tag)
+	if err != nil || len(found) == 0 {
+		return plugin.Activity{Detail: "the server is not working on it"}, err
+	}
+	return found[0], nil
+}
+
+// exportSnapshot takes no lock on any table, so that it holds up no ALTER or TRUNCATE while
+// tasks wait for their turn. Each task checks that none has happened.
+func exportSnapshot(ctx context.Context, c sqlcore.Conn) (id string, err error) {
+	if _, err := c.Exec(ctx, beginSnapshot, mayIdle); err != nil {
+		return "", err
+	}
+	err = c.Query(ctx, "SELECT pg_export_snapshot()", nil, func(row []plugin.Value) error {
+		id = row[0].String()
+		return nil
+	})
+	if err != nil {
+		return "", fmt.Errorf("pg_export_snapshot: %w", err)
+	}
+	return id, nil
+}
