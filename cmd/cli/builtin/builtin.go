@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file/sftp"
 	"github.com/sluice-etl/sluice/plugin/file/zstd"
 	"github.com/sluice-etl/sluice/plugin/mysql"
+	"github.com/sluice-etl/sluice/plugin/postgres"
 	"github.com/sluice-etl/sluice/plugin/sqlite"
 	"github.com/sluice-etl/sluice/plugin/stream"
 	"github.com/sluice-etl/sluice/plugin/transform"
@@ -35,6 +36,7 @@ func Program() cli.Program {
 			s3.Factories(files...),
 			ftp.Factories(files...),
 			mysql.Factories(),
+			postgres.Factories(),
 			sqlite.Factories(),
 			transform.Factories(),
 			expr.Factories(),
