@@ -80,6 +80,8 @@ type Dialect struct {
 	// stream is set, they have deferred constraints checked by each statement.
 	// Nil means BEGIN. COMMIT, ROLLBACK and the savepoint statements are standard SQL.
 	Begin func(tag string, stream bool) []string
+	// NoTransactions says that no write can be undone, not even to a table that we create.
+	NoTransactions bool
 	// NoSavepoints says that a refused batch cannot be undone alone.
 	NoSavepoints bool
 	// OneWriter says that only one transaction can write at a time.

@@ -181,7 +181,7 @@ func (s *sink) join(ctx context.Context) error {
 func (s *sink) promises() plugin.Promises {
 	p := plugin.Promises{AtomicWrites: true, Rollback: true, Streams: true, Staged: true, Idempotent: s.merges()}
 	for _, t := range s.targets {
-		undoable := t.table == nil || t.table.NoRollback == ""
+		undoable := !t.NoTransactions && (t.table == nil || t.table.NoRollback == "")
 		p.Rollback = p.Rollback && undoable
 		p.AtomicWrites = p.AtomicWrites && undoable && !t.NoSavepoints
 		p.Staged = p.Staged && (t.Via != direct || s.mode == database.Refresh)

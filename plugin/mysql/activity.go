@@ -57,7 +57,7 @@ func probe(ctx context.Context, other sqlcore.Conn, tag string) (plugin.Activity
 		return plugin.Activity{Detail: "the server knows nothing of its connection"}, nil
 	case command == "Sleep":
 		return plugin.Activity{Detail: fmt.Sprintf("the server sees connection %d as idle", session)}, nil
-	case strings.HasSuffix(lower, " net") || strings.HasSuffix(lower, " client") || lower == "reading file":
+	case strings.HasSuffix(lower, " net") || strings.HasSuffix(lower, " client"):
 		return plugin.Activity{Detail: fmt.Sprintf("the server is waiting for the network on connection %d (%s)", session, state)}, nil
 	case strings.HasPrefix(lower, "waiting for") && strings.HasSuffix(lower, "lock"):
 		return plugin.Activity{Detail: fmt.Sprintf("connection %d is %s%s", session, lower, c.oldestTransaction(ctx, session))}, nil

@@ -55,14 +55,14 @@ func NewWriter(config WriterConfig) plugin.Writer[plugin.Record] {
 
 // Factories returns mysqlreader and mysqlwriter, for job files.
 func Factories() []plugin.Factory {
-	return []plugin.Factory{
-		plugin.ReaderFactory("mysqlreader", "Reads tables or queries from MySQL or MariaDB.",
-			func(p sqlcore.ReaderParams) (plugin.Reader[plugin.Record], error) {
-				return sqlcore.ReaderFromParams(open, p)
-			}),
-		plugin.WriterFactory("mysqlwriter", "Writes tables to MySQL or MariaDB.",
-			func(p sqlcore.WriterParams) (plugin.Writer[plugin.Record], error) {
-				return sqlcore.WriterFromParams(open, p)
-			}),
+	return sqlcore.Factories("mysql", "MySQL or MariaDB", open)
+}
+
+// OpenDB returns a pool for the database at a URL, without connecting.
+func OpenDB(url string) (*sql.DB, error) {
+	address, err := parseURL(url)
+	if err != nil {
+		return nil, err
 	}
+	return address.openPool()
 }

@@ -61,19 +61,26 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 	}
 	config := s.address.config
 	config.User = cmp.Or(at.Username, config.User)
-	config.Passwd = cmp.Or(string(at.Password), config.Passwd, os.Getenv("MYSQL_PWD"))
+	config.Passwd = cmp.Or(string(at.Password), config.Passwd)
 	config.DialFunc = dial
-	if err := s.address.tls.apply(config); err != nil {
+	if s.pool, err = s.address.openPool(); err != nil {
 		return nil, err
 	}
-	connector, err := mysql.NewConnector(config)
-	if err != nil {
-		return nil, err
-	}
-	s.pool = sql.OpenDB(connector)
 	s.pool.SetMaxIdleConns(0) // the shared code keeps its own, and this way we say goodbye to the server
 	db.Label, db.Close = s.address.label(), s.pool.Close
 	return db, nil
+}
+
+func (a *address) openPool() (*sql.DB, error) {
+	a.config.Passwd = cmp.Or(a.config.Passwd, os.Getenv("MYSQL_PWD"))
+	if err := a.tls.apply(a.config); err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(a.config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
 }
 
 // dial reads ahead, since the driver would make a system call for every 4 KB.

@@ -43,7 +43,7 @@ func parseURL(raw string) (*address, error) {
 	}
 	a := &address{config: mysql.NewConfig(), zeroAsNull: jdbc}
 	c := a.config
-	c.Timeout, c.MaxAllowedPacket, c.MultiStatements, c.Logger = connectTimeout, largestPacket, true, new(mysql.NopLogger)
+	c.Net, c.Timeout, c.MaxAllowedPacket, c.MultiStatements, c.Logger = "tcp", connectTimeout, largestPacket, true, new(mysql.NopLogger)
 
 	account, rest := cutAccount(rest)
 	user, password, _ := strings.Cut(account, ":")

@@ -172,7 +172,7 @@ func TestTableGrantsSuffice(t *testing.T) {
 			holds(t, d, "select id from dst", "1", "2")
 		}
 
-		url = newUser(t, d, "select on src", "insert, update on dst")
+		url = newUser(t, d, "select on src", "select, insert, update on dst")
 		run(t, job{Reader: source, Writer: writing(url, "dst", database.Upsert)})
 		url = newUser(t, d, "select on src", "select, delete on dst")
 		fails(t, job{Reader: source, Writer: mysql.NewWriter(mysql.WriterConfig{URL: url, Table: "dst", PreSQL: []string{"delete from dst"}})}, "INSERT")

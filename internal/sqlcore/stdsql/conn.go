@@ -33,6 +33,9 @@ func (c *Conn) Take(ctx context.Context, pool *sql.DB) (err error) {
 	return c.fault(err)
 }
 
+// Raw returns the connection itself.
+func (c *Conn) Raw() *sql.Conn { return c.conn }
+
 // A session is a connection or its transaction.
 type session interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
@@ -56,8 +59,10 @@ func (c *Conn) Exec(ctx context.Context, statements ...string) (changed int64, e
 			// The transaction outlives this call, and so must its context.
 			c.tx, err = c.conn.BeginTx(context.WithoutCancel(ctx), nil)
 		case statement == "COMMIT" && tx != nil:
-			c.tx, err = nil, tx.Commit()
-			c.Spoiled = c.Spoiled || err != nil
+			if c.tx, err = nil, tx.Commit(); err != nil {
+				c.Spoiled = true
+				return 0, c.commitFault(err)
+			}
 		case statement == "ROLLBACK" && tx != nil:
 			c.tx, err = nil, tx.Rollback()
 			c.Spoiled = c.Spoiled || err != nil
@@ -86,7 +91,7 @@ func (c *Conn) ExecArgs(ctx context.Context, statement string, args ...any) (int
 // Statement prepares a statement, which the caller closes.
 func (c *Conn) Statement(ctx context.Context, statement string) (*sql.Stmt, error) {
 	stmt, err := c.session().PrepareContext(ctx, statement)
-	return stmt, c.fault(err)
+	return stmt, c.queryFault(err)
 }
 
 // Close implements [sqlcore.Conn].
@@ -102,6 +107,16 @@ func (c *Conn) Close() error {
 		return err
 	}
 	return nil
+}
+
+// commitFault takes the outcome of a commit to be unknown unless its rows were refused,
+// since each driver has its own errors for a connection that is gone.
+func (c *Conn) commitFault(err error) error {
+	err = c.fault(err)
+	if _, refused := errors.AsType[*plugin.RecordError](err); refused {
+		return err
+	}
+	return plugin.Transient(err)
 }
 
 func (c *Conn) fault(err error) error {
