@@ -69,8 +69,10 @@ func (a *app) read(ctx context.Context, loader config.Loader, place string) (*co
 	switch {
 	case place == "-":
 		return loader.Read("stdin", a.stdin)
-	case !isHTTP(place):
+	case !strings.Contains(place, "://"):
 		return loader.Load(place)
+	case !strings.HasPrefix(place, "http://") && !strings.HasPrefix(place, "https://"):
+		return nil, fmt.Errorf(`a job is a file or an HTTP URL; "%s copy" takes databases`, a.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -90,13 +92,9 @@ func (a *app) read(ctx context.Context, loader config.Loader, place string) (*co
 	return loader.Read(name, response.Body)
 }
 
-func isHTTP(place string) bool {
-	return strings.HasPrefix(place, "http://") || strings.HasPrefix(place, "https://")
-}
-
 // shownName leaves out the parts of a URL that may hold a password or a token.
 func shownName(place string) string {
-	if !isHTTP(place) {
+	if !strings.Contains(place, "://") {
 		return place
 	}
 	place, _, _ = strings.Cut(place[strings.LastIndex(place, "@")+1:], "?")
