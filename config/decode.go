@@ -73,7 +73,7 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 		err = plain.Decode(value.Interface())
 	case s == shapeList:
 		return n.Items(), nil
-	case s == shapeObject && n.Kind == tree.Object:
+	case (s == shapeObject || s == shapeObjectOrText) && n.Kind == tree.Object:
 		return d.fields(n, paramsOf(t)), nil
 	case s == shapeMap && n.Kind == tree.Object:
 		members := make(map[string]*tree.Node, len(n.Children))
@@ -128,7 +128,7 @@ func absent(n *tree.Node, t reflect.Type) bool {
 func setScalar(v reflect.Value, s shape, text string) error {
 	var err error
 	switch trimmed := strings.TrimSpace(text); {
-	case s == shapeSyntax:
+	case s == shapeSyntax, s == shapeObjectOrText:
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
 	case s == shapeText, s == shapeSecret:
 		v.SetString(text)
@@ -199,7 +199,7 @@ func paramErrors(base string, err error) (faults []plugin.ParamError) {
 
 func wanted(s shape) string {
 	return cmp.Or(map[shape]string{
-		shapeBool: "true or false", shapeInteger: "a whole number", shapeNumber: "a number", shapeMap: "an object",
+		shapeBool: "true or false", shapeInteger: "a whole number", shapeNumber: "a number", shapeMap: "an object", shapeObjectOrText: "an object or text",
 		shapeDuration: `a duration with its unit, such as "90s" or "2h"`,
 	}[s], "text")
 }

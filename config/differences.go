@@ -45,7 +45,7 @@ func pluginDifferences() []difference {
 	)
 	return []difference{
 		{textReaders, "", "bad quoting, undecodable bytes, impossible dates and 1.9 as a long are reported; DataX bends them"},
-		{textWriters, "", "files appear only when the job has succeeded, and values are not trimmed or cut to seconds"},
+		{textWriters, "", "files appear only after success, values are not trimmed or cut to seconds, and unquoted text that holds the delimiter is a reject"},
 		{"ftpreader ftpwriter", "protocol", "over SFTP the server's host key must be known; DataX accepts any"},
 		{sqlReaders, "", "fractions of a second are kept, and values without a zone are never shifted; DataX cuts and shifts them"},
 		{sqlReaders, "splitPk", "the number of tasks, and so of output files, follows the table's size, not 5 for each channel"},

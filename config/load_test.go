@@ -22,6 +22,17 @@ type login struct {
 	Password plugin.Secret
 }
 
+// A column is "*" or an object.
+type column struct {
+	All    bool   `param:"-"`
+	Format string `doc:"A pattern."`
+}
+
+func (c *column) UnmarshalText(text []byte) error {
+	c.All = string(text) == "*"
+	return nil
+}
+
 // params has every shape that a plugin may use.
 type params struct {
 	login
@@ -41,6 +52,7 @@ type params struct {
 	Types      map[string]plugin.Kind
 	Set        json.RawMessage
 	Extra      any
+	Column     []column
 	Connection []struct {
 		JdbcURL  []string `param:"jdbcUrl,required"`
 		QuerySQL []string `param:"querySql"`
@@ -128,11 +140,11 @@ func TestParametersDecodeExactly(t *testing.T) {
 	job := mustRead(t, config.Loader{}, jobText(`
 		"username": 12345678901234567890.10, "password": "${$}ecret", "path": "one.csv", "batchSize": "010", "limit": 0, "ratio": "0.5",
 		"print": "FALSE", "wait": "1m", "kind": "DATE", "types": {"zip": "text"}, "set": {"z": 1.50, "a": "<"}, "extra": [1.10],
-		"where": null, "connection": {"jdbcUrl": "u", "querySql": ""}`, "", ""))
+		"where": null, "column": ["*", {"format": 5}], "connection": {"jdbcUrl": "u", "querySql": ""}`, "", ""))
 	want := params{
 		login: login{"12345678901234567890.10", "$ecret"}, Path: []string{"one.csv"}, BatchSize: 10, Limit: new(uint(0)), Ratio: 0.5,
 		Print: new(false), Wait: time.Minute, Kind: plugin.KindDate, Types: map[string]plugin.Kind{"zip": plugin.KindText},
-		Set: json.RawMessage(`{"z":1.50,"a":"<"}`), Extra: []any{json.Number("1.10")},
+		Set: json.RawMessage(`{"z":1.50,"a":"<"}`), Extra: []any{json.Number("1.10")}, Column: []column{{All: true}, {Format: "5"}},
 	}
 	want.Connection = append(want.Connection, struct {
 		JdbcURL  []string `param:"jdbcUrl,required"`
@@ -211,6 +223,7 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 		{strings.Replace(plain, "testreader", "oraclereader", 1), "oraclereader is not supported; use rdbmsreader"},
 		{strings.Replace(plain, "testwriter", "hdfswriter", 1), "hdfswriter is not supported; use filewriter"},
 		{jobText(`"whereSql": "a = 1"`, "", ""), `did you mean "where"`},
+		{jobText(`"column": [{"fromat": "yyyy"}]`, "", ""), `did you mean "format"`},
 		{jobText(`"mode": "upsert"`, "", ""), `did you mean "writeMode"`},
 		{jobText(`"batchSize": ${n}`, "", ""), "variable n is not defined"},
 		{jobText(`"password": "${env:PW}"`, "", ""), "no environment variables"},

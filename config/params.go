@@ -74,6 +74,8 @@ const (
 	shapeList
 	shapeMap
 	shapeObject
+	// shapeObjectOrText is a struct with a syntax, whose documented fields are keys too.
+	shapeObjectOrText
 )
 
 func shapeOf(t reflect.Type) shape {
@@ -85,6 +87,9 @@ func shapeOf(t reflect.Type) shape {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
 		return shapeJSON
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		if t.Kind() == reflect.Struct && slices.ContainsFunc(paramsOf(t), func(p param) bool { return p.doc != "" }) {
+			return shapeObjectOrText
+		}
 		return shapeSyntax
 	}
 	switch zero := reflect.Zero(t); {
@@ -120,7 +125,7 @@ func (p param) nested() []param {
 	if shapeOf(t) == shapeList {
 		t = pointee(t.Elem())
 	}
-	if shapeOf(t) != shapeObject {
+	if s := shapeOf(t); s != shapeObject && s != shapeObjectOrText {
 		return nil
 	}
 	return paramsOf(t)

@@ -43,6 +43,7 @@ func describeType(t reflect.Type) string {
 		return map[shape]string{
 			shapeAny: "any", shapeJSON: "any", shapeSyntax: "text", shapeText: "text", shapeSecret: "secret",
 			shapeBool: "boolean", shapeInteger: "integer", shapeNumber: "number", shapeDuration: "duration", shapeObject: "object",
+			shapeObjectOrText: "object or text",
 		}[s]
 	}
 }

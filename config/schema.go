@@ -62,8 +62,11 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		return oneOrList(schemaOf(t.Elem()))
 	case shapeMap:
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem())}
-	case shapeObject:
+	case shapeObject, shapeObjectOrText:
 		object := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
+		if shapeOf(t) == shapeObjectOrText {
+			object.Type, object.Types = "", []string{"object", "string"}
+		}
 		for _, p := range paramsOf(t) {
 			object.Properties[p.key] = schemaOf(p.typ)
 			object.Properties[p.key].Description = p.doc
