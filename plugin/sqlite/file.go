@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -24,7 +25,8 @@ func openFile(ctx context.Context, path string, writing bool, pragmas []string) 
 	// A reader opens for writing too, if it may, to roll back what a crash left.
 	flags, own := sqlite3.OPEN_READWRITE, "PRAGMA query_only = ON"
 	if writing {
-		flags, own = flags|sqlite3.OPEN_CREATE, "PRAGMA cache_size = -16000"
+		// Only a new file takes the page size, and is then written in fewer calls.
+		flags, own = flags|sqlite3.OPEN_CREATE, "PRAGMA page_size = 16384; PRAGMA cache_size = -8000"
 	}
 	db, err := sqlite3.OpenFlags(path, flags)
 	if err != nil {
@@ -180,11 +182,8 @@ func (s *fileStatement) bind(index int, v plugin.Value) (err error) {
 			err = s.BindBlob(index, v.Bytes())
 		}
 	default:
-		if text := v.Bytes(); len(text) > 0 {
-			err = s.BindRawText(index, text)
-		} else {
-			err = s.BindText(index, "") // nil bytes would be NULL
-		}
+		text := v.Bytes() // BindRawText would allocate a string, only for SQLite to copy it
+		err = s.BindText(index, unsafe.String(unsafe.SliceData(text), len(text)))
 	}
 	if err != nil {
 		return s.link.fault(err)

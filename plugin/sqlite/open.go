@@ -52,14 +52,15 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 
 // parseURL returns the file that a URL names, and the pragmas among its parameters.
 func parseURL(text string) (path string, pragmas []string, err error) {
-	if sqlcore.IsJDBC(text) {
-		text = text[len("jdbc:"):]
+	slashes := "//"
+	if sqlcore.IsJDBC(text) { // whose driver reads "//tmp/x" as an absolute path
+		text, slashes = text[len("jdbc:"):], ""
 	}
 	scheme, rest, _ := strings.Cut(text, ":")
 	if !strings.EqualFold(scheme, "sqlite") && !strings.EqualFold(scheme, "sqlite3") {
 		return "", nil, errors.New(`a SQLite URL is "sqlite:PATH" or "jdbc:sqlite:PATH"`)
 	}
-	path, query := strings.TrimPrefix(strings.TrimPrefix(rest, "file:"), "//"), ""
+	path, query := strings.TrimPrefix(strings.TrimPrefix(rest, "file:"), slashes), ""
 	if i := strings.LastIndexByte(path, '?'); i >= 0 && strings.Contains(path[i:], "=") {
 		path, query = path[:i], path[i+1:]
 	}
