@@ -13,7 +13,8 @@ type Conversion struct {
 	Formats  Formats
 
 	// Round rounds numbers and times to what To can hold, as an INSERT would, where they
-	// would otherwise be rejected. Overflow and long text are rejected all the same.
+	// would otherwise be rejected. Overflow and long text are rejected all the same, and
+	// nothing is rounded to a type that was only inferred.
 	Round bool
 
 	// EpochMillis lets integers stand for milliseconds since 1970, as they do in DataX.
@@ -47,6 +48,12 @@ func NewConverter(rules Conversion) (*Converter, error) {
 	c := &Converter{rules: rules, patterns: patterns, out: make([]byte, 0, 16)}
 	for kind := range kindCount {
 		c.kept[kind], c.steps[kind] = rules.keeps(kind), rules.step(kind)
+	}
+	if to := rules.To; to.Override != "" {
+		c.rules.Round = false
+		if to.Kind < KindText {
+			c.steps[KindText] = (*Converter).fromInferredText
+		}
 	}
 	if from := rules.From.Kind; from >= kindCount || !c.kept[from] && c.steps[from] == nil {
 		return nil, fmt.Errorf("column %q: %s cannot be converted to %s", rules.To.Name, rules.From.Kind, rules.To.describe())
@@ -128,6 +135,27 @@ func (r Conversion) step(from Kind) step {
 		return (*Converter).toJSON
 	default:
 		return nil
+	}
+}
+
+// fromInferredText converts text for a column whose kind nobody declared. It takes only what
+// inference would have taken for that kind, since 00501 or "y" may mean something else.
+func (c *Converter) fromInferredText(v Value) (Value, error) {
+	kind := c.rules.From.Kind
+	if kind == KindNull || kind >= KindText {
+		kind = c.rules.To.Kind
+	}
+	parsed, ok := Parse(kind, v.Bytes())
+	if digits := strings.TrimPrefix(v.data, "-"); ok && (kind < KindDate || kind == KindDecimal) {
+		ok = digits[0] != '+' && (digits[0] != '0' || len(digits) == 1 || !isDigit(digits[1]))
+	}
+	switch {
+	case ok && c.kept[kind]:
+		return parsed, nil
+	case ok && c.steps[kind] != nil:
+		return c.steps[kind](c, parsed)
+	default:
+		return Value{}, fmt.Errorf("it is not written as a value of kind %s is", kind)
 	}
 }
 

@@ -213,10 +213,31 @@ func TestImpossibleConversionsFailBeforeTheFirstValue(t *testing.T) {
 }
 
 func TestMisfitInAnInferredColumnFailsWithAdvice(t *testing.T) {
-	c := mustConverter(t, plugin.Conversion{To: plugin.Column{Name: "n", Kind: plugin.KindInt, Override: "types"}})
-	_, err := c.Convert(plugin.Text("n/a"))
-	if _, rejected := errors.AsType[*plugin.RecordError](err); err == nil || rejected || !strings.HasSuffix(err.Error(), "declare it with types") {
-		t.Errorf("got %v", err)
+	for _, tc := range []struct {
+		from, to   plugin.Kind
+		text, want string
+	}{
+		{plugin.KindInt, plugin.KindInt, "n/a", ""},
+		{plugin.KindInt, plugin.KindInt, "00501", ""},
+		{plugin.KindInt, plugin.KindInt, "+5", ""},
+		{plugin.KindInt, plugin.KindInt, " 5", ""},
+		{plugin.KindDecimal, plugin.KindDecimal, "-01.5", ""},
+		{plugin.KindDecimal, plugin.KindInt, "1.5", ""},
+		{plugin.KindBool, plugin.KindBool, "y", ""},
+		{plugin.KindTimestamp, plugin.KindTimestamp, "2024-01-02T10:00:00+08:00", ""},
+		{plugin.KindTimestamp, plugin.KindTimestamp, "2024-01-02T10:00:00", "2024-01-02 10:00:00"},
+		{plugin.KindInstant, plugin.KindTimestamp, "2024-01-02 10:00:00+08", "2024-01-02 02:00:00"},
+		{plugin.KindFloat64, plugin.KindFloat64, "1e-05", "0.00001"},
+		{plugin.KindText, plugin.KindDecimal, "0.50", "0.50"},
+		{plugin.KindBool, plugin.KindInt, "TRUE", "1"},
+	} {
+		c := mustConverter(t, plugin.Conversion{From: plugin.Column{Kind: tc.from}, To: plugin.Column{Kind: tc.to, Override: "types"}, Round: true})
+		got, err := c.Convert(plugin.Text(tc.text))
+		_, rejected := errors.AsType[*plugin.RecordError](err)
+		advised := err != nil && !rejected && strings.HasSuffix(err.Error(), "declare it with types")
+		if tc.want == "" && !advised || tc.want != "" && got.String() != tc.want {
+			t.Errorf("%q in an inferred %s = %v, %v", tc.text, tc.from, got, err)
+		}
 	}
 }
 

@@ -165,11 +165,11 @@ func (c *Converter) changeMoment(v Value, to Kind) (Value, error) {
 	clock := time.Duration((seconds-days*secondsPerDay)*1e9 + nanos)
 	switch {
 	case to == KindDate && clock != 0:
-		return UnixDate(days), c.lose(errors.New("its time of day would be lost"))
+		return UnixDate(days), c.lose(errClock)
 	case to == KindDate:
 		return UnixDate(days), nil
 	case to == KindTime && days != 0:
-		return TimeOfDay(clock), c.lose(errors.New("its date would be lost"))
+		return TimeOfDay(clock), c.lose(errDate)
 	case to == KindTime:
 		return TimeOfDay(clock), nil
 	case to == KindInstant:
@@ -211,7 +211,11 @@ func (c *Converter) resolve(v Value, step time.Duration) (Value, error) {
 	return moment(v.Kind(), int64(v.bits), int64(rounded)).withOffset(v.head.offset()), nil
 }
 
-var errFraction = errors.New("part of a second would be lost")
+var (
+	errDate     = errors.New("its date would be lost")
+	errClock    = errors.New("its time of day would be lost")
+	errFraction = errors.New("part of a second would be lost")
+)
 
 func (c *Converter) toEpochMillis(v Value) (_ Value, err error) {
 	if v, err = c.changeMoment(v, KindInstant); err != nil {

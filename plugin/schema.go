@@ -67,6 +67,7 @@ type Column struct {
 	// Length is the most characters of a text, or the most bytes of a byte string.
 	Length int `json:"length,omitempty"`
 	// Precision and Scale are a decimal's digits in all, and after the point.
+	// A Scale without a Precision is no limit, but what to expect.
 	Precision int `json:"precision,omitempty"`
 	Scale     int `json:"scale,omitempty"`
 	// Resolution is the smallest step of a time, timestamp or instant: at most a second.

@@ -30,7 +30,7 @@ func (c *compiler) commonKind(options []*node) plugin.Kind {
 	// Quotes are how a date is written, but "00000" is no way to write a number.
 	spelt := first != nil && kinds&(numbers|only(plugin.KindBool)) == 0
 	switch {
-	case first == nil && literal == nil:
+	case first == nil && (literal == nil || untyped), literal != nil && c.offline:
 		return plugin.KindNull
 	case literal != nil && (first == nil || kinds&texts != 0 || inferred && !(spelt && c.spells(literal, first.Kind))):
 		return plugin.KindText
@@ -89,8 +89,11 @@ func (c *compiler) unify(options []*node) *node {
 	if kind == plugin.KindText && bounded && longest < unbounded {
 		result.Length = longest
 	}
-	if kind == plugin.KindText {
+	switch {
+	case kind == plugin.KindText:
 		result.Override = ""
+	case kind == plugin.KindNull && result.inferred():
+		result.Kind = plugin.KindText // as its column says, still untyped
 	}
 	return result
 }

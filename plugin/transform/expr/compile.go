@@ -244,6 +244,11 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 		if a.isText() || b.isText() {
 			return c.concatenation(at, a, b)
 		}
+		if a.untyped() && b.untyped() {
+			sum := c.arithmetic('+', a, b)
+			sum.Kind = plugin.KindNull // what follows may have been written for two texts
+			return sum
+		}
 		fallthrough
 	case "-", "*", "/", "%", "^":
 		return c.arithmetic(t.Operator[0], a, b)

@@ -98,13 +98,28 @@ func (u unit) add(t time.Time, count int64) (_ time.Time, ok bool) {
 	if count < -mostDays || count > mostDays {
 		return t, false
 	}
-	if u.days > 0 {
-		return t.AddDate(0, 0, int(count)*u.days), true
-	}
 	year, month, day := t.Date()
+	if u.days > 0 {
+		return onDay(year, month, day+int(count)*u.days, clockOf(t), t.Location()), true
+	}
 	month += time.Month(int(count) * u.months)
 	last := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
-	return time.Date(year, month, min(day, last), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), t.Location()), true
+	return onDay(year, month, min(day, last), clockOf(t), t.Location()), true
+}
+
+func clockOf(t time.Time) time.Duration {
+	hour, minute, second := t.Clock()
+	return time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(t.Nanosecond())
+}
+
+// onDay returns the time at which the clocks of zone show a reading or, if they skip it,
+// the time as far after the jump. [time.Date] may go back instead.
+func onDay(year int, month time.Month, day int, clock time.Duration, zone *time.Location) time.Time {
+	seconds, nanos := int(clock/time.Second), int(clock%time.Second)
+	t := time.Date(year, month, day, 0, 0, seconds, nanos, zone)
+	_, offset := t.Zone()
+	short := time.Date(year, month, day, 0, 0, seconds, 0, time.UTC).Unix() - (t.Unix() + int64(offset))
+	return t.Add(time.Duration(max(short, 0)) * time.Second)
 }
 
 // between returns how many whole units lie between two times, as add counts them.
@@ -136,19 +151,13 @@ func (u unit) start(t time.Time) time.Time {
 	year, month, day := t.Date()
 	switch {
 	case u.length > 0:
-		hour, minute, second := t.Clock()
-		clock := time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(t.Nanosecond())
-		return t.Add(-(clock % u.length))
+		return t.Add(-(clockOf(t) % u.length))
 	case u.months > 0:
 		month, day = month-(month-1)%time.Month(u.months), 1
 	case u.days > 1:
 		day -= isoWeekday(t) - 1
 	}
-	midnight := time.Date(year, month, day, 0, 0, 0, 0, t.Location())
-	if midnight.Hour() == 23 {
-		_, midnight = midnight.ZoneBounds() // the clocks skipped midnight
-	}
-	return midnight
+	return onDay(year, month, day, 0, t.Location())
 }
 
 func (c *compiler) dateAdd(args []*node) *node {

@@ -38,7 +38,7 @@ func list(schema plugin.Schema) string {
 	if len(names) > most {
 		names = append(names[:most], "...")
 	}
-	return fmt.Sprintf("the %d columns are %s", len(schema), strings.Join(names, ", "))
+	return fmt.Sprintf("the columns are %s", strings.Join(names, ", "))
 }
 
 // Replace returns table with new values at index, which column describes. The name stays,
