@@ -37,7 +37,9 @@ type journal struct {
 type storedRun struct {
 	Version int    `json:"version"`
 	Cursor  []byte `json:"cursor,omitempty"`
-	Stage   stage  `json:"stage,omitempty"`
+	// Fingerprint is that of the job whose cursor this is.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	Stage       stage  `json:"stage,omitempty"`
 	// Plan is nil when no run is unfinished.
 	Plan *Plan `json:"plan,omitempty"`
 }
@@ -91,7 +93,7 @@ func (j *journal) forgetRun(ctx context.Context) error {
 		return err
 	}
 	if stored.Cursor != nil {
-		err = j.save(ctx, storedRun{Cursor: stored.Cursor})
+		err = j.save(ctx, storedRun{Cursor: stored.Cursor, Fingerprint: stored.Fingerprint})
 	} else {
 		err = j.delete(ctx, "job")
 	}

@@ -36,6 +36,9 @@ type State struct {
 // A Policy says what a job does with an unfinished run that it finds in its state.
 // Starting over discards that run's staging, prepares again and keeps the cursor;
 // rows that the run committed to the target itself stay there.
+//
+// A cursor that was stored under another fingerprint is kept by ResumeAnyway, dropped by
+// StartOver, and otherwise refused.
 type Policy int
 
 // The policies.
@@ -85,6 +88,13 @@ func (s *session[T]) openOrResume(ctx context.Context) error {
 		if resumed, err := s.resume(ctx, stored); resumed || err != nil {
 			return err
 		}
+	}
+	if st := s.job.State; stored.Cursor != nil && stored.Fingerprint != st.Fingerprint && st.Policy != ResumeAnyway {
+		if st.Policy != StartOver {
+			return fmt.Errorf("%w from the stored cursor: the job has changed since it was stored, or another job has the key %q; "+
+				"going on would skip the rows below it, and starting over reads them all again", ErrCannotResume, st.Key)
+		}
+		stored.Cursor = nil
 	}
 	s.newPlan(stored.Cursor)
 	return s.open(ctx)
@@ -167,7 +177,7 @@ func (s *session[T]) abandon(ctx context.Context, plan *Plan, cause error) error
 // store notes how far the run has come.
 func (s *session[T]) store(ctx context.Context, reached stage) error {
 	if s.resumable() {
-		if err := s.journal.save(ctx, storedRun{Cursor: s.plan.Cursor, Stage: reached, Plan: s.plan}); err != nil {
+		if err := s.journal.save(ctx, storedRun{Cursor: s.plan.Cursor, Fingerprint: s.job.State.Fingerprint, Stage: reached, Plan: s.plan}); err != nil {
 			return err
 		}
 	}
@@ -178,7 +188,7 @@ func (s *session[T]) store(ctx context.Context, reached stage) error {
 // storeSuccess moves the cursor and ends the run in one write, so that neither can happen
 // without the other.
 func (s *session[T]) storeSuccess(ctx context.Context) error {
-	stored := storedRun{Cursor: s.plan.NextCursor}
+	stored := storedRun{Cursor: s.plan.NextCursor, Fingerprint: s.job.State.Fingerprint}
 	if stored.Cursor == nil {
 		stored.Cursor = s.plan.Cursor
 	}

@@ -215,6 +215,21 @@ func TestTheCursorAdvancesOnlyOnSuccess(t *testing.T) {
 	equal(t, "records", sink.Records(), upTo(40))
 }
 
+func TestTheCursorOfAnotherJobIsNeverUsedUnasked(t *testing.T) {
+	for policy, written := range map[container.Policy]int64{container.ResumeAnyway: 5, container.StartOver: 15} {
+		job, _ := statefulJob(t, &journal{})
+		end := 10
+		job.Reader = incremental(&end, false)
+		succeed(t, job)
+		end, job.State.Fingerprint = 15, "a wider filter"
+		fail(t, job, container.ErrCannotResume, "stored cursor")
+		job.State.Policy = policy
+		equal(t, "written", succeed(t, job).Written, written)
+		job.State.Policy = container.Resume
+		equal(t, "written next", succeed(t, job).Written, 0)
+	}
+}
+
 func TestCombinationsThatCouldDoubleRecordsAreRefused(t *testing.T) {
 	end := 10
 	for want, spoil := range map[string]func(*container.Job[int]){
