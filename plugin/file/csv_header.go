@@ -98,21 +98,20 @@ func notText(head []byte) error {
 // position, as "column3" is, and a repeated one gets a number, as "total_2" has.
 func ColumnNames(header []string) []string {
 	names := slices.Clone(header)
-	taken := make(map[string]int, len(names)) // by name, the last number given; 0 until it is used
-	for _, name := range names {
-		taken[name] = 0
+	taken, used, numbers := map[string]bool{}, map[string]bool{"": true}, map[string]int{}
+	for _, name := range header {
+		taken[name] = true
 	}
-	for i, name := range names {
-		if name == "" {
-			name = fmt.Sprintf("column%d", i+1)
+	for i, name := range header {
+		if !used[name] {
+			used[name] = true
+			continue
 		}
-		_, clash := taken[name]
-		clash = clash && (header[i] == "" || taken[name] > 0)
-		for base := name; clash; _, clash = taken[name] {
-			taken[base] = max(taken[base], 1) + 1
-			name = fmt.Sprintf("%s_%d", base, taken[base])
+		base := cmp.Or(name, fmt.Sprintf("column%d", i+1))
+		for name = base; taken[name]; name = fmt.Sprintf("%s_%d", base, numbers[base]+1) {
+			numbers[base]++
 		}
-		names[i], taken[name] = name, 1
+		names[i], taken[name] = name, true
 	}
 	return names
 }
@@ -148,6 +147,7 @@ func (top csvTop) match(schema plugin.Schema) ([]int, error) {
 type shape struct {
 	delimiter string
 	spaced    bool  // a space follows each delimiter of the first record
+	torn      bool  // a field of the first record has a quote that it does not start with
 	widths    []int // of each record that is not blank; 0 for a malformed one
 	lines     []int64
 }
@@ -177,6 +177,9 @@ func shapeOf(head []byte, d delimited.Dialect) shape {
 			sh.spaced = true
 			return sh
 		}
+		sh.torn = sh.torn || first && slices.ContainsFunc(s.Fields, func(f delimited.Field) bool {
+			return !f.Quoted && d.Quote != 0 && bytes.IndexByte(s.Spelling(f), d.Quote) >= 0
+		})
 		width := len(s.Fields)
 		if s.Stray >= 0 {
 			width = 0
@@ -191,7 +194,11 @@ func (sh shape) agreement() float64 {
 	if len(sh.widths) == 0 || sh.widths[0] < 2 {
 		return 0
 	}
-	return float64(count(sh.widths, sh.widths[0])) / float64(len(sh.widths))
+	agreeing := float64(count(sh.widths, sh.widths[0]))
+	if sh.torn {
+		agreeing -= 0.5
+	}
+	return agreeing / float64(len(sh.widths))
 }
 
 // table returns the first record of a wider table that lies below the first one, or 0.

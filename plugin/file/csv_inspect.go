@@ -214,7 +214,7 @@ func (s *csvSample) settleColumns() {
 			seen.kind = plugin.KindText
 		}
 		s.schema[i] = s.options.Column(name, &seen.Inference)
-		column.declared, column.isDeclared = s.options.declared(name)
+		column.declared, column.isDeclared = s.options.Declared(name)
 		if column.isDeclared {
 			column.emptyIsNull = holdsNoEmpty(column.declared.Kind)
 		} else if column.hex = seen.hex == seen.values && s.dataX == nil; column.hex && seen.hex > 0 {
@@ -272,7 +272,7 @@ func (s *csvSample) dropPadding() {
 
 func (s *csvSample) warn(ctx context.Context) {
 	for i, column := range s.schema {
-		if _, declared := s.options.declared(column.Name); declared || s.options.Env.Joining {
+		if _, declared := s.options.Declared(column.Name); declared || s.options.Env.Joining {
 			continue
 		}
 		if advice := s.seen[i].hints.advice(column, s.dialect.Delimiter, s.DecimalComma); advice != "" {

@@ -225,7 +225,7 @@ func (r *csvRows) fill(rec *plugin.Record) error {
 		}
 		text, parser := s.Text(f), r.parsers[i]
 		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && !r.DecimalComma {
-			rec.Set(i, inferred(parser.kind, text))
+			rec.Set(i, parser.inferred(text))
 			continue
 		}
 		v, err := r.value(i, text, f.Quoted)

@@ -78,7 +78,8 @@ func (w *csvWriter) writeHeader(names []string, mark bool) (err error) {
 		}
 		// Quotes keep a reader from trimming a name, or finding a delimiter or data in it.
 		name := []byte(names[i])
-		unclear := len(bytes.TrimSpace(name)) < len(name) || bytes.ContainsAny(name, usualDelimiters) || kindOf(name) != plugin.KindText
+		unclear := len(bytes.TrimSpace(name)) < len(name) || bytes.ContainsAny(name, usualDelimiters) ||
+			kindOf(name) != plugin.KindText || bytes.HasPrefix(name, []byte("sep=")) || bytes.HasPrefix(name, []byte(byteOrderMark))
 		if line, err = w.appendField(line, name, i == 0, unclear && w.dataX == nil && w.Quoting != QuoteNone); err != nil {
 			return fmt.Errorf("column %q: %w", name, err)
 		}

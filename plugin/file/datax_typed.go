@@ -7,9 +7,6 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// Declared returns the type that Types gives the column called name, if it gives one.
-func (o ReadOptions) Declared(name string) (plugin.Type, bool) { return o.declared(name) }
-
 // Typed returns format, which has types of its own, with p's "column" list applied to its
 // columns by position. [TextReaderParams.Config] reports the faults of that list.
 func (p TextReaderParams) Typed(format Format) Format {

@@ -14,8 +14,8 @@ type Inference struct {
 	kind plugin.Kind // KindDecimal stands for any mixture of numbers
 
 	// Of the numbers: the most digits after the point, and what tells decimals from floats.
-	scale                                  int
-	scaled, uneven, padded, exponent, long bool
+	scale                                        int
+	scaled, uneven, padded, exponent, long, wide bool
 	// Of the times: some have digits below the microsecond.
 	nanoseconds bool
 }
@@ -47,6 +47,8 @@ func (n *Inference) Observe(text []byte) {
 }
 
 func (n *Inference) observeNumber(text []byte, kind plugin.Kind) {
+	digits := bytes.TrimLeft(text, "-0.")
+	n.wide = n.wide || len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
 	if !n.long && (kind != plugin.KindInt || len(text) > floatDigits) {
 		_, exact := plugin.Parse(plugin.KindFloat64, text)
 		n.long = !exact
@@ -73,9 +75,10 @@ func (n *Inference) Kind() plugin.Kind {
 
 // Column describes the column called name: as it is declared in Types, or else by what seen
 // has observed, with the Override that declares it. An inferred decimal has no Precision,
-// and the largest Scale of the sample. A column without values is text.
+// the largest Scale of the sample, and 64 Bits if a float keeps all its digits.
+// A column without values is text.
 func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
-	if t, declared := o.declared(name); declared {
+	if t, declared := o.Declared(name); declared {
 		return t.Column(name)
 	}
 	c := plugin.Column{Name: name, Kind: seen.Kind()}
@@ -85,7 +88,9 @@ func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
 	case plugin.KindNull:
 		c.Kind = plugin.KindText
 	case plugin.KindDecimal:
-		c.Scale = seen.scale
+		if c.Scale = seen.scale; !seen.wide {
+			c.Bits = 64
+		}
 	}
 	if seen.nanoseconds {
 		c.Resolution = time.Nanosecond
@@ -96,6 +101,8 @@ func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
 
 // floatDigits is how many digits a float64 always keeps.
 const floatDigits = 15
+
+const uuidLength = 36
 
 func isNumber(k plugin.Kind) bool { return k == plugin.KindInt || k == plugin.KindDecimal }
 
@@ -135,7 +142,7 @@ func spells(kind plugin.Kind, text []byte) bool {
 	case plugin.KindTime:
 		return len(text) >= len("15:04:05")
 	case plugin.KindUUID:
-		return len(text) == 36
+		return len(text) == uuidLength
 	default:
 		return true
 	}
@@ -166,33 +173,4 @@ func plainScale(text []byte) (scale int, plain bool) {
 	}
 	plain = point > 0 && point != len(text)-1 && (text[0] != '0' || point == 1)
 	return max(len(text)-point-1, 0), plain
-}
-
-// inferred returns text as a value of kind if that prints as the same text. Any other
-// number in plain form is a decimal, and the rest stays text: nothing is changed on the way
-// to a writer of text, and any other converts it or says why it cannot.
-func inferred(kind plugin.Kind, text []byte) plugin.Value {
-	var printed [48]byte
-	switch kind {
-	case plugin.KindText:
-		return plugin.Text(text)
-	case plugin.KindInt:
-		if v, ok := plugin.Parse(kind, text); ok && plainInteger(text) {
-			return v
-		}
-	case plugin.KindDecimal:
-	case plugin.KindFloat64:
-		if v, ok := plugin.Parse(kind, text); ok && bytes.Equal(v.AppendTo(printed[:0]), text) {
-			return v
-		}
-	default:
-		if v, ok := plugin.Parse(kind, text); ok && bytes.Equal(v.AppendTo(printed[:0]), text) {
-			return v
-		}
-		return plugin.Text(text)
-	}
-	if _, plain := plainScale(text); plain {
-		return plugin.Decimal(text)
-	}
-	return plugin.Text(text)
 }

@@ -23,7 +23,7 @@ type Input struct {
 	open    func(ctx context.Context, offset int64) (io.ReadCloser, error)
 	openAt  func(ctx context.Context) (ReaderAtCloser, error) // nil unless Seekable
 	charset encoding.Encoding                                 // nil for UTF-8
-	stream  *stream                                           // nil for what can be opened twice
+	stream  *recording                                        // nil for what can be opened twice
 
 	spoolLock sync.Mutex
 	spool     *os.File // a stream's copy, kept until the reader closes

@@ -1,10 +1,14 @@
 package file
 
 import (
+	"bytes"
+	"encoding/hex"
+
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-func (o ReadOptions) declared(name string) (plugin.Type, bool) {
+// Declared returns the type that Types gives the column called name, if it gives one.
+func (o ReadOptions) Declared(name string) (plugin.Type, bool) {
 	t, ok := o.Types[name]
 	if !ok {
 		t, ok = o.Types[otherColumns]
@@ -19,12 +23,13 @@ const otherColumns = "*"
 type Parser struct {
 	kind     plugin.Kind
 	declared *plugin.Converter // nil for an inferred column
-	limited  bool              // only the converter can tell whether a value fits
+	id       [16]byte
+	limited  bool // plugin.Parse would miss a limit or a pattern, or allocate
 }
 
 // Parser returns a parser for c, which came from [ReadOptions.Column].
 func (o ReadOptions) Parser(c plugin.Column) (*Parser, error) {
-	t, declared := o.declared(c.Name)
+	t, declared := o.Declared(c.Name)
 	if !declared {
 		return &Parser{kind: c.Kind}, nil
 	}
@@ -45,7 +50,7 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 	})
 	// A pattern such as yyyy-dd-MM gives ISO 8601 text another meaning.
 	patterned := formats.Timestamp+formats.Date+formats.Time != "" && isMoment(t.Kind)
-	return &Parser{kind: t.Kind, declared: converter, limited: t.Precision > 0 || t.Length > 0 || patterned}, err
+	return &Parser{kind: t.Kind, declared: converter, limited: t.Precision > 0 || t.Length > 0 || t.Kind == plugin.KindUUID || patterned}, err
 }
 
 // Parse returns the value of text, which is UTF-8 and not NULL. The value may refer to
@@ -56,7 +61,7 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 // kind becomes a decimal or stays text.
 func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 	if p.declared == nil {
-		return inferred(p.kind, text), nil
+		return p.inferred(text), nil
 	}
 	if !p.limited {
 		if v, ok := plugin.Parse(p.kind, text); ok {
@@ -64,4 +69,68 @@ func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 		}
 	}
 	return p.declared.Convert(plugin.Text(text))
+}
+
+// inferred returns text as a value of p's kind if that prints as the same text. Any other
+// number in plain form is a decimal, and the rest stays text: nothing is changed on the way
+// to a writer of text, and any other converts it or says why it cannot.
+func (p *Parser) inferred(text []byte) plugin.Value {
+	switch p.kind {
+	case plugin.KindText:
+		return plugin.Text(text)
+	case plugin.KindDecimal:
+	case plugin.KindUUID:
+		if v := p.uuid(text); printsAs(v, text) {
+			return v
+		}
+	default:
+		if v, ok := plugin.Parse(p.kind, text); ok && (usualSpelling(p.kind, text) || printsAs(v, text)) {
+			return v
+		}
+	}
+	if _, plain := plainScale(text); plain && (isNumber(p.kind) || p.kind == plugin.KindFloat64) {
+		return plugin.Decimal(text)
+	}
+	return plugin.Text(text)
+}
+
+func printsAs(v plugin.Value, text []byte) bool {
+	var printed [48]byte
+	return !v.IsNull() && bytes.Equal(v.AppendTo(printed[:0]), text)
+}
+
+// usualSpelling is the short way to printsAs, for most text that has parsed as kind.
+func usualSpelling(kind plugin.Kind, text []byte) bool {
+	const dateEnd, clockEnd = len("2006-01-02"), len("2006-01-02 15:04:05")
+	switch n := len(text); kind {
+	case plugin.KindInt:
+		return plainInteger(text)
+	case plugin.KindBool:
+		return string(text) == "true" || string(text) == "false"
+	case plugin.KindFloat64:
+		if n > floatDigits || text[n-1] == '0' {
+			return false
+		}
+		_, plain := plainScale(text)
+		return plain && !bytes.Contains(text, []byte(".00000")) // The smallest get an exponent.
+	case plugin.KindDate:
+		return n == dateEnd && text[4] == '-'
+	case plugin.KindTimestamp:
+		return n >= clockEnd && text[4] == '-' && text[dateEnd] == ' ' && text[13] == ':' && text[16] == ':' &&
+			(n == clockEnd || text[clockEnd] == '.' && text[n-1] != '0')
+	default:
+		return false
+	}
+}
+
+// uuid decodes the digits of text without allocating, and returns NULL if it cannot.
+func (p *Parser) uuid(text []byte) plugin.Value {
+	if len(text) != uuidLength {
+		return plugin.Value{}
+	}
+	id := p.id[:0]
+	for _, group := range [...][]byte{text[:8], text[9:13], text[14:18], text[19:23], text[24:]} {
+		id, _ = hex.AppendDecode(id, group) // What is no digit shows when the value is printed.
+	}
+	return plugin.UUID(&p.id)
 }

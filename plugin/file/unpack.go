@@ -43,7 +43,7 @@ func (s *source) stored(ctx context.Context, f found) *Input {
 }
 
 func (s *source) streamed(name string, r io.Reader) *Input {
-	in := &Input{Name: name, Size: -1, stream: &stream{r: r}}
+	in := &Input{Name: name, Size: -1, stream: &recording{r: r}}
 	in.open = in.stream.open
 	s.streams = append(s.streams, in)
 	return in

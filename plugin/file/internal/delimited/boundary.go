@@ -58,6 +58,9 @@ func skipLinesThatCannotClose(text *bufio.Reader, d Dialect) (skipped int64, err
 			return skipped, err
 		}
 		closing := closingQuote(window, d)
+		if closing == len(window)-1 && err == nil {
+			closing++ // Its twin may lie just beyond the window, and its line is looked at again.
+		}
 		if closing == len(window) && err != nil {
 			return skipped, err
 		}

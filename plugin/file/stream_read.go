@@ -8,18 +8,18 @@ import (
 	"sync/atomic"
 )
 
-// A stream is input that can be read only once, such as a pipe. What is read of it while
+// A recording is input that can be read only once, such as a pipe. What is read of it while
 // its format is inspected is recorded, and played again to each later reader.
-type stream struct {
+type recording struct {
 	r        io.Reader
 	recorded []byte
 	final    bool // the next reader is the last
 	spent    bool
 }
 
-func (s *stream) stopRecording() { s.final = true }
+func (s *recording) stopRecording() { s.final = true }
 
-func (s *stream) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
+func (s *recording) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
 	if s.spent {
 		return nil, errors.New("a stream cannot be read twice")
 	}
@@ -33,7 +33,7 @@ func (s *stream) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
 	return io.NopCloser(io.MultiReader(played, rest)), nil
 }
 
-func (s *stream) Write(p []byte) (int, error) {
+func (s *recording) Write(p []byte) (int, error) {
 	s.recorded = append(s.recorded, p...)
 	return len(p), nil
 }

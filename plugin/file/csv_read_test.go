@@ -1,0 +1,292 @@
+package file
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/sluice-etl/sluice/internal/testserver"
+	"github.com/sluice-etl/sluice/plugin"
+)
+
+func types(t testing.TB, text string) (declared map[string]plugin.Type) {
+	must(t, json.Unmarshal([]byte(text), &declared))
+	return declared
+}
+
+func TestOnlyTheUnquotedMarkerIsNull(t *testing.T) {
+	const line = `7,,"",\N,"\N"` + "\n"
+	same(t, []string{`int:7 | text: | text: | NULL | text:\N`}, readText(t, line, ReaderConfig{Format: CSV{Header: HeaderAbsent, Null: `\N`}}).rows())
+	same(t, []string{`int:7 | NULL | text: | text:\N | text:\N`}, readText(t, line, ReaderConfig{Format: CSV{Header: HeaderAbsent}}).rows())
+}
+
+func TestEncodings(t *testing.T) {
+	const beijing = "k,v\n1,\xB1\xB1\xBE\xA9\n"
+	same(t, []string{"int:1 | text:北京"}, readText(t, beijing, ReaderConfig{Encoding: "GBK"}).rows())
+	mentions(t, readText(t, beijing, ReaderConfig{}).rejects, "in.csv line 2", `column "v"`, `"encoding"`)
+
+	// The second byte of 億 is that of a bar.
+	same(t, []string{"int:1 | text:億 | text:x"}, readText(t, "1|\x83\x7C|x\n", ReaderConfig{Encoding: "GBK", Format: CSV{Delimiter: "|", Header: HeaderAbsent}}).rows())
+
+	damaged := readText(t, "k,v\n1,a\xFFb\n2,c\n", ReaderConfig{Encoding: "gb2312"})
+	same(t, []string{"int:2 | text:c"}, damaged.rows())
+	mentions(t, damaged.rejects, "line 2", `"encoding"`)
+
+	same(t, []string{"text:\uFFFD"}, readText(t, "v\n\x84\x31\xA4\x37\n", ReaderConfig{Encoding: "GB18030"}).rows())
+	same(t, []string{"text:\u0080é"}, readText(t, "v\n\x80\xE9\n", ReaderConfig{Encoding: "ISO-8859-1"}).rows())
+	mentions(t, readText(t, "v\n", ReaderConfig{Encoding: "klingon"}).err, "klingon")
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for name, text := range map[string]string{
+		"clean":               "k,v\n4,x\n5,\"y, z\"\n",
+		"byte-order mark":     "\uFEFFk,v\n4,x\n5,\"y, z\"\n",
+		"mark before a quote": "\uFEFF\"k\",\"v\"\r\n\"4\",\"x\"\r\n\"5\",\"y, z\"",
+		"UTF-16":              "\xFF\xFE" + strings.Join(strings.Split("k\tv\r\n4\tx\r\n5\ty, z\r\n", ""), "\x00") + "\x00",
+		"old Mac":             "k,v\r4,x\r5,\"y, z\"\r",
+		"semicolons":          "k;v\n4;x\n5;y, z\n",
+		"bars":                "k|v\n4|x\n5|y, z\n",
+		"Hive":                "k\x01v\n4\x01x\n5\x01y, z\n",
+		"line for Excel":      "sep=:\nk:v\n4:x\n5:y, z\n",
+		"blank lines":         "\n\nk,v\n\n4,x\n  \n5,\"y, z\"\n\n\n",
+		"spaces after commas": "k, v\n4, x\n5, \"y, z\"\n",
+		"spaces after names":  "k ,v \n4,x\n5,\"y, z\"\n",
+		"trailing delimiters": "k,v,,\n4,x,,\n5,\"y, z\",,\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := readText(t, text, ReaderConfig{})
+			must(t, got.err)
+			same(t, []string{"k", "v"}, got.tables[0].Schema.Names())
+			same(t, []string{"int:4 | text:x", "int:5 | text:y, z"}, got.rows())
+			same(t, "", got.log)
+		})
+	}
+}
+
+func TestAmbiguousFilesNameTheKey(t *testing.T) {
+	for name, c := range map[string]struct {
+		text    string
+		message []string
+		mended  ReaderConfig
+		want    string
+	}{
+		"title":           {"Sales\n\nk,v\n4,x\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x"},
+		"title, with ;":   {"Sales, 2024\nk;v;w\n4;x;y\n", []string{"line 1", `"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x | text:y"},
+		"padded title":    {"Sales,,\n,,\nk,v,w\n4,x,y\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x | text:y"},
+		"no header":       {"3,w\n4,x\n", []string{"line 1", `"header": false`}, ReaderConfig{Format: CSV{Header: HeaderPresent}}, "int:4 | text:x"},
+		"two delimiters":  {"k;v, w\n4;1,5\n", []string{`"delimiter"`}, ReaderConfig{Format: CSV{Delimiter: ";", DecimalComma: true}}, "int:4 | decimal:1.5"},
+		"decimal comma":   {"k;v\n4;1.234,50\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | decimal:1234.50"},
+		"thousands point": {"k;v\n4;1.234\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | int:1234"},
+		"day first":       {"k,v\n4,01/02/2024\n", []string{"line 2", `"types"`}, ReaderConfig{Types: types(t, `{"v": "date(dd/MM/yyyy)"}`)}, "int:4 | date:2024-02-01"},
+		"padding rows":    {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: CSV{EmptyRows: EmptyRowsSkip}}, "int:4 | text:x"},
+		"stray quote":     {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: CSV{Quoting: QuoteNone}}, `int:4 | text:"x"y`},
+		"unnamed value":   {"k,\n4,\n5,x\n", []string{`"header": true`}, ReaderConfig{SampleRows: 1}, "int:4"},
+		"UTF-16, no mark": {"k\x00\n\x004\x00\n\x00", []string{`"encoding"`}, ReaderConfig{Encoding: "UTF-16LE"}, "int:4"},
+		"empty":           {"", []string{"is empty", `"names"`}, ReaderConfig{Format: CSV{Names: []string{"k"}}}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := readText(t, c.text, ReaderConfig{})
+			mentions(t, fmt.Sprint(got.err, got.rejects, got.log), c.message...)
+			mended := readText(t, c.text, c.mended)
+			must(t, mended.err)
+			same(t, c.want, strings.Join(mended.rows(), "\n"))
+		})
+	}
+}
+
+func TestRejectsHaveTheirLine(t *testing.T) {
+	got := readText(t, "k,v\n1,\"a\nb\"\n2\n\n3,c,d\nx,e\n4,f\n", ReaderConfig{Types: types(t, `{"k": "int"}`)})
+	same(t, []string{"int:1 | text:a\nb", "int:4 | text:f"}, got.rows())
+	same(t, 3, len(got.rejects))
+	mentions(t, got.rejects[0], "in.csv line 4", "1 fields instead of 2")
+	mentions(t, got.rejects[1], "in.csv line 6", "3 fields")
+	mentions(t, got.rejects[2], "in.csv line 7", `column "k"`, `"x"`)
+	mentions(t, readText(t, "k\n1\n", ReaderConfig{Types: types(t, `{"kk": "int"}`)}).err, `"kk"`)
+}
+
+type endless string
+
+func (e endless) Read(p []byte) (n int, _ error) {
+	for len(p)-n >= len(e) {
+		n += copy(p[n:], e)
+	}
+	return max(n, copy(p, e)), nil
+}
+
+func TestAnUnclosedQuoteFailsAtItsLineInBoundedMemory(t *testing.T) {
+	text := io.MultiReader(strings.NewReader("1,\"5 inch\n"), io.LimitReader(endless("2,plain\n"), 1<<30))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got := readFrom(t, NewReader(ReaderConfig{From: text, Format: CSV{Header: HeaderAbsent, MaxRecordSize: 1 << 20}}), 1)
+	runtime.ReadMemStats(&after)
+	mentions(t, got.err, "line 1:", "column 2", "not closed")
+	if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
+		t.Errorf("it allocated %d bytes", used)
+	}
+
+	mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n", ReaderConfig{}).err, "line 2:", "never closed")
+	mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n3,\"y\"\n", ReaderConfig{}).err, "line 2:", "2 lines on")
+}
+
+func TestInference(t *testing.T) {
+	for values, want := range map[string]string{
+		"1 -2 0": "int", "00501 10001": "text", "+1 2": "text", "1 n/a": "text", "9223372036854775808 1": "decimal",
+		"1.50 2.25": "decimal", "1.5 2.25 3": "float64", "1.10 1.1": "decimal", "0.1 1e-07": "float64", "12e45 1": "text",
+		"0.1 0.12345678901234567890123": "decimal", "1.5 NaN": "float64", "Nan": "text", ".5": "text",
+		"true FALSE": "bool", "t f": "text", "2024-03-05 2024/3/6": "date", "2024.1.2": "text", "2024-02-30": "text", "01/02/2024": "text",
+		"10:00:00": "time", "10:30": "text", "2024-03-05T10:00:00.5": "timestamp", "2024-03-05T10:00:00+08:00": "instant",
+		"2024-03-05T10:00:00 2024-03-05T10:00:00Z": "text", "123e4567-e89b-12d3-a456-426614174000": "uuid",
+		"d41d8cd98f00b204e9800998ecf8427e": "text", `\x00ff \x`: "bytes", `"\x00ff"`: "text", `1 ""`: "text", `"1" ""`: "int",
+	} {
+		got := readText(t, "v\n"+strings.ReplaceAll(values, " ", "\n")+"\n", ReaderConfig{})
+		must(t, got.err)
+		if kind := got.tables[0].Schema[0].Kind.String(); kind != want {
+			t.Errorf("%s: got %s, want %s", values, kind, want)
+		}
+	}
+}
+
+func copyText(t testing.TB, text string, config ReaderConfig) (string, error) {
+	var out strings.Builder
+	config.From = strings.NewReader(text)
+	_, err := job{Reader: NewReader(config), Writer: NewWriter(WriterConfig{To: &out})}.Run(t.Context())
+	return out.String(), err
+}
+
+// Whatever type the first value suggests, any later one comes out as it went in.
+func FuzzInferenceKeepsText(f *testing.F) {
+	firsts := []string{"1", "1.50", "1e-07", "true", "2024-03-05", "10:00:00", "2024-03-05 10:00:00", "2024-03-05T10:00:00Z", "123e4567-e89b-12d3-a456-426614174000"}
+	for i := range firsts {
+		for _, late := range append([]string{
+			"00501", "+5", "-0", "1.0", "1.10", "0.10000000000000001", "1E5", "0.0000001", "100000000000000000000000", "n/a", "TRUE", "nan", "2024/3/5", "-2024-03-05",
+			"2024-03-05T10:00:00", "2024-03-05 10:00:00.50", "2024-03-05 10:00:00+00", "2024-03-05 10:00", "1:00:00", "123E4567-E89B-12D3-A456-426614174000", " 1",
+		}, firsts...) {
+			f.Add(uint8(i), late)
+		}
+	}
+	f.Fuzz(func(t *testing.T, first uint8, late string) {
+		var seen Inference
+		seen.Observe([]byte(firsts[int(first)%len(firsts)]))
+		if got := (&Parser{kind: seen.Kind()}).inferred([]byte(late)); got.String() != late {
+			t.Errorf("as %s, %q became %q", seen.Kind(), late, got)
+		}
+		if late != "" {
+			seen.Observe([]byte(late))
+		}
+	})
+}
+
+func TestALateMisfitIsKeptOrExplained(t *testing.T) {
+	for _, late := range []string{"1.5", "n/a", "00501"} {
+		text := "n,zip\n" + strings.Repeat("1,00501\n", 30_000) + late + ",10001\n"
+		copied, err := copyText(t, text, ReaderConfig{})
+		must(t, err)
+		if copied != text {
+			t.Errorf("the copy with %s differs", late)
+		}
+
+		// A writer that has derived its column from the inferred one cannot widen it.
+		got := readText(t, text, ReaderConfig{})
+		column := got.tables[0].Schema[0]
+		converter, err := plugin.NewConverter(plugin.Conversion{From: column, To: column})
+		must(t, err)
+		_, err = converter.Convert(got.records[30_000].Get(0))
+		mentions(t, err, late, `"types": {"n": "text"}`)
+
+		if kind := readText(t, text, ReaderConfig{SampleRows: -1}).tables[0].Schema[0].Kind; kind == plugin.KindInt {
+			t.Errorf("with %s, all rows give %s", late, kind)
+		}
+	}
+}
+
+func TestColumnNames(t *testing.T) {
+	same(t, []string{"a", "column2_2", "a_3", "a_2", "column2", "a_4"}, ColumnNames([]string{"a", "", "a", "a_2", "column2", "a"}))
+}
+
+func TestCSVSpectrum(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(testserver.NeedData(t, "data", "csv-spectrum"), "*.csv"))
+	if err != nil || len(files) == 0 {
+		t.Fatal("no files", err)
+	}
+	for _, name := range files {
+		data, err := os.ReadFile(strings.TrimSuffix(name, ".csv") + ".json")
+		must(t, err)
+		var want, got []map[string]string
+		must(t, json.Unmarshal(data, &want))
+		text, err := os.ReadFile(name)
+		must(t, err)
+		// Git may have changed the line ends that the name promises.
+		if strings.Contains(name, "_crlf") && !strings.Contains(string(text), "\r") {
+			text = []byte(strings.ReplaceAll(string(text), "\n", "\r\n"))
+		}
+		read := readText(t, string(text), ReaderConfig{})
+		must(t, read.err)
+		for _, rec := range read.records {
+			row := map[string]string{}
+			for i, column := range rec.Schema() {
+				row[column.Name] = rec.Get(i).String()
+			}
+			got = append(got, row)
+		}
+		same(t, want, got)
+	}
+}
+
+func TestASplitInsideQuotesGivesTheSameRows(t *testing.T) {
+	// Each quoted value looks like many rows.
+	value := "\"up\n" + strings.Repeat("2,z\n", 500) + "down\"\n"
+	text := "k,v\n" + strings.Repeat("1,"+value+"2,z\n", 4) + "3\n"
+	config := ReaderConfig{Path: filepath.Join(tree(t, "in.csv", text), "in.csv")}.splitSmall()
+	got := readFrom(t, NewReader(config), 8)
+	if got.tasks < 3 {
+		t.Errorf("%d tasks", got.tasks)
+	}
+	same(t, readText(t, text, ReaderConfig{}).rows(), got.rows())
+
+	_, err := job{Reader: NewReader(config), Writer: NewWriter(WriterConfig{To: io.Discard}), Channels: 8}.Run(t.Context())
+	mentions(t, err, fmt.Sprintf("in.csv line %d", strings.Count(text, "\n")))
+}
+
+func TestSplitAndSinglePassAgree(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "in.csv")
+	split := 0
+	check(t, func(r *rapid.T) {
+		token := rapid.SampledFrom([]string{"1", "x", ",", "\n", "\r\n", `""`, `"`, `\`, " ", "#", "é", "1,2\n"})
+		field := rapid.Custom(func(r *rapid.T) string {
+			text := strings.Join(rapid.SliceOfN(token, 0, 5).Draw(r, "tokens"), "")
+			if rapid.IntRange(0, 9).Draw(r, "bare") == 9 {
+				return text
+			}
+			return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+		})
+		text := rapid.SampledFrom([]string{"", "\uFEFF"}).Draw(r, "mark") + "\"title\nk,v\n"
+		for _, pair := range rapid.SliceOfN(rapid.SliceOfN(field, 2, 2), 5, 40).Draw(r, "rows") {
+			text += pair[0] + "," + pair[1] + "\n"
+		}
+		must(t, os.WriteFile(name, []byte(text), 0o666))
+		config := ReaderConfig{Path: name, SampleRows: 1, Format: CSV{
+			Delimiter: ",", SkipLines: 1, Header: HeaderPresent, Comment: rapid.SampledFrom([]byte{0, '#'}).Draw(r, "comment"),
+			Quoting: rapid.SampledFrom([]Quoting{QuoteMinimal, QuoteMinimal, QuoteNone}).Draw(r, "quoting"), Backslash: rapid.Bool().Draw(r, "backslash"),
+		}}.splitSmall()
+		single, parallel := readFrom(t, NewReader(config), 1), readFrom(t, NewReader(config), rapid.IntRange(2, 30).Draw(r, "channels"))
+		if (single.err == nil) != (parallel.err == nil) {
+			r.Fatalf("errors %v and %v", single.err, parallel.err)
+		}
+		if a, b := fmt.Sprintf("%q", single.rows()), fmt.Sprintf("%q", parallel.rows()); single.err == nil && a != b {
+			r.Fatalf("one pass gives\n%s\nand %d tasks\n%s", a, parallel.tasks, b)
+		}
+		if single.err == nil && parallel.tasks > 1 {
+			split++
+		}
+	})
+	if split < 20 {
+		t.Errorf("only %d files were split", split)
+	}
+}
