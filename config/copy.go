@@ -19,8 +19,9 @@ type Copy struct {
 	// Source and Target are each a database URL, or a file's path or URL.
 	Source, Target string
 
-	// Table is the table, list or glob to read from a database. If the source is a file or
-	// a Query, it is the table to write.
+	// Table is the table, list or glob to read from a database, or the list or glob of the
+	// files in a folder that are a table each. For any other file, or for a Query, it is the
+	// table to write.
 	Table string
 	Query string
 
@@ -113,6 +114,13 @@ func (c Copy) chooseTables(reader, writer object) error {
 		return errors.New("name the table to read, '*' for all of them, or give a query")
 	case isDatabase(reader):
 		reader["table"] = c.Table
+		return nil
+	case strings.ContainsAny(c.Table, "*?,"):
+		var globs []any
+		for glob := range strings.SplitSeq(c.Table, ",") {
+			globs = append(globs, strings.TrimSpace(glob))
+		}
+		reader["tables"] = globs
 		return nil
 	}
 	switch {
