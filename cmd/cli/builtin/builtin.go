@@ -15,14 +15,21 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file/zstd"
 	"github.com/sluice-etl/sluice/plugin/mysql"
 	"github.com/sluice-etl/sluice/plugin/postgres"
+	"github.com/sluice-etl/sluice/plugin/sqldb"
 	"github.com/sluice-etl/sluice/plugin/sqlite"
 	"github.com/sluice-etl/sluice/plugin/stream"
 	"github.com/sluice-etl/sluice/plugin/transform"
 	"github.com/sluice-etl/sluice/plugin/transform/expr"
 )
 
-// Program returns the stock command, to which a host may add plugins.
-func Program() cli.Program {
+// Program returns the stock command, to whose Plugins a host may add. rdbmsreader and
+// rdbmswriter serve the URLs of drivers, and those of our own three databases.
+func Program(drivers ...sqldb.Driver) cli.Program {
+	drivers = slices.Concat(drivers, []sqldb.Driver{
+		{Schemes: []string{"mysql", "mariadb"}, Connector: mysql.Factories()},
+		{Schemes: []string{"postgres", "postgresql"}, Connector: postgres.Factories()},
+		{Schemes: []string{"sqlite"}, Connector: sqlite.Factories()},
+	})
 	files := []file.Extension{
 		jsonl.Extension(), jsonl.ArrayExtension(), parquet.Extension(), excel.Extension(),
 		zstd.Extension(), s3.Extension(), sftp.Extension(), ftp.Extension(),
@@ -38,6 +45,7 @@ func Program() cli.Program {
 			mysql.Factories(),
 			postgres.Factories(),
 			sqlite.Factories(),
+			sqldb.Factories(drivers...),
 			transform.Factories(),
 			expr.Factories(),
 		),
