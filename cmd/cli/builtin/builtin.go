@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-etl/sluice/cmd/cli"
+	"github.com/sluice-etl/sluice/container/state/stateurl"
 	"github.com/sluice-etl/sluice/plugin/file"
 	"github.com/sluice-etl/sluice/plugin/file/excel"
 	"github.com/sluice-etl/sluice/plugin/file/ftp"
@@ -35,6 +36,7 @@ func Program(drivers ...sqldb.Driver) cli.Program {
 		zstd.Extension(), s3.Extension(), sftp.Extension(), ftp.Extension(),
 	}
 	return cli.Program{
+		StateStore: stateurl.Open,
 		Plugins: slices.Concat(
 			stream.Factories(),
 			file.Factories(files...),
