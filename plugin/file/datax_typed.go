@@ -102,7 +102,7 @@ func (s *pickingSender) Send(row plugin.Record) error {
 
 // DataXType returns the type that an entry of DataX's "column" list, at key, declares.
 func DataXType(key, name, pattern string) (plugin.Type, error) {
-	p, err := TextColumn{value: new(""), kind: name, format: pattern}.pick(key)
+	p, err := TextColumn{Value: new(""), Type: name, Format: pattern}.pick(key)
 	return p.as, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -86,14 +87,31 @@ func createLocal(_ context.Context, name string) (Upload, error) {
 		return nil, err
 	}
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	return localUpload{f}, err
+	return &localUpload{File: f}, err
 }
 
-type localUpload struct{ *os.File }
+type localUpload struct {
+	*os.File
+	// lasting is set for a file that will be synced. Any other is best left in memory.
+	lasting bool
+	dirty   int
+}
 
-func (u localUpload) Commit() error { return u.Close() }
+// writebackSize is how much is written before the disk is put to work.
+const writebackSize = 8 << 20
 
-func (u localUpload) Abort(context.Context) error {
+func (u *localUpload) Write(p []byte) (int, error) {
+	n, err := u.File.Write(p)
+	if u.dirty += n; u.lasting && u.dirty >= writebackSize {
+		u.dirty = 0
+		startWriteback(u.File)
+	}
+	return n, err
+}
+
+func (u *localUpload) Commit() error { return u.Close() }
+
+func (u *localUpload) Abort(context.Context) error {
 	_ = u.Close()
 	return os.Remove(u.Name())
 }
@@ -119,15 +137,21 @@ func extendLocal(ctx context.Context, sections []Section) (err error) {
 	if _, err := f.Seek(sections[0].End, io.SeekStart); err != nil {
 		return err
 	}
+	var writeback sync.WaitGroup
+	defer writeback.Wait()
 	for _, section := range sections[1:] {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
 		part, err := openAt(section.Name, section.Start)
 		if err != nil {
 			return err
 		}
-		_, err = io.CopyN(f, part, section.End-section.Start)
+		for left := section.End - section.Start; left > 0 && err == nil; left -= writebackSize {
+			if _, err = io.CopyN(f, part, min(left, writebackSize)); err == nil {
+				if left > writebackSize {
+					writeback.Go(func() { startWriteback(f) })
+				}
+				err = ctx.Err()
+			}
+		}
 		if err := errors.Join(err, part.Close()); err != nil {
 			return fmt.Errorf("joining %s: %w", section.Name, err)
 		}

@@ -57,7 +57,7 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 // text or to p, until the next call.
 //
 // In a declared column, text that does not fit is a [plugin.BadRecord]. In an inferred one
-// nothing fails and nothing is changed: text that would print differently as the column's
+// nothing fails and nothing is changed: text that might print differently as the column's
 // kind becomes a decimal or stays text.
 func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 	if p.declared == nil {
@@ -79,6 +79,13 @@ func (p *Parser) inferred(text []byte) plugin.Value {
 	case plugin.KindText:
 		return plugin.Text(text)
 	case plugin.KindDecimal:
+	case plugin.KindFloat64:
+		// Only printing tells whether a float has a long number's digits, and that is slow.
+		if _, plain := plainScale(text); plain && !shortFloat(text) {
+			return plugin.Decimal(text)
+		} else if v, ok := plugin.Parse(p.kind, text); ok && (plain || printsAs(v, text)) {
+			return v
+		}
 	case plugin.KindUUID:
 		if v := p.uuid(text); printsAs(v, text) {
 			return v
@@ -88,7 +95,7 @@ func (p *Parser) inferred(text []byte) plugin.Value {
 			return v
 		}
 	}
-	if _, plain := plainScale(text); plain && (isNumber(p.kind) || p.kind == plugin.KindFloat64) {
+	if _, plain := plainScale(text); plain && isNumber(p.kind) {
 		return plugin.Decimal(text)
 	}
 	return plugin.Text(text)
@@ -107,12 +114,6 @@ func usualSpelling(kind plugin.Kind, text []byte) bool {
 		return plainInteger(text)
 	case plugin.KindBool:
 		return string(text) == "true" || string(text) == "false"
-	case plugin.KindFloat64:
-		if n > floatDigits || text[n-1] == '0' {
-			return false
-		}
-		_, plain := plainScale(text)
-		return plain && !bytes.Contains(text, []byte(".00000")) // The smallest get an exponent.
 	case plugin.KindDate:
 		return n == dateEnd && text[4] == '-'
 	case plugin.KindTimestamp:
@@ -121,6 +122,16 @@ func usualSpelling(kind plugin.Kind, text []byte) bool {
 	default:
 		return false
 	}
+}
+
+// shortFloat reports whether a float surely prints as this plain number: one that is
+// short, has no zeros at the end of its fraction, and is too large for an exponent.
+func shortFloat(text []byte) bool {
+	if len(text) > floatDigits+1 {
+		return false
+	}
+	_, fraction, hasPoint := bytes.Cut(text, []byte{'.'})
+	return !hasPoint && len(text) <= floatDigits || hasPoint && text[len(text)-1] != '0' && !bytes.HasPrefix(fraction, []byte("000000"))
 }
 
 // uuid decodes the digits of text without allocating, and returns NULL if it cannot.

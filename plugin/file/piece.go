@@ -96,10 +96,14 @@ func (s *sink) staged(p piece) string { return path.Join(s.staging(), p.Name) }
 // newPieceName returns a name that no other attempt has, even at the same task.
 func newPieceName() string { return strings.ToLower(rand.Text()) }
 
-func (s *sink) create(ctx context.Context, compression Compression) (w *pieceWriter, err error) {
+// create starts a piece. A lasting one is going to be synced as it is.
+func (s *sink) create(ctx context.Context, compression Compression, lasting bool) (w *pieceWriter, err error) {
 	w = &pieceWriter{piece: piece{Name: newPieceName()}}
 	if w.upload, err = s.volume.Create(ctx, s.staged(w.piece)); err != nil {
 		return nil, fmt.Errorf("writing to %s%s: %w", s.volume.Prefix, s.root, err)
+	}
+	if local, ok := w.upload.(*localUpload); ok {
+		local.lasting = lasting
 	}
 	w.buffered = bufio.NewWriterSize(w.upload, 32<<10)
 	w.packer = packer{out: w.buffered, compression: compression}
@@ -116,7 +120,7 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 	if isPart && t.encoder.BeginPart != nil {
 		begin = t.encoder.BeginPart
 	}
-	w, err := s.create(ctx, compression)
+	w, err := s.create(ctx, compression, s.env.Durable || !isPart || leading && t.concatenates())
 	if err != nil {
 		return nil, err
 	}

@@ -179,7 +179,7 @@ func (s *sink) join(ctx context.Context, t *target, sections []Section) (piece, 
 	if t.concatenates() {
 		compression = Uncompressed{}
 	}
-	w, err := s.create(ctx, compression)
+	w, err := s.create(ctx, compression, true)
 	if err != nil {
 		return piece{}, err
 	}
@@ -277,7 +277,7 @@ func (s *sink) removeEarlier(ctx context.Context, published []string) error {
 }
 
 func (s *sink) mark(ctx context.Context, marker string) error {
-	w, err := s.create(ctx, Uncompressed{})
+	w, err := s.create(ctx, Uncompressed{}, true)
 	if err != nil {
 		return err
 	}
