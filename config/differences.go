@@ -5,6 +5,16 @@ import (
 	"strings"
 )
 
+// The families of DataX's and Addax's plugins.
+const (
+	textReaders = "txtfilereader ftpreader ossreader s3reader"
+	textWriters = "txtfilewriter ftpwriter osswriter s3writer"
+	sqlReaders  = "mysqlreader postgresqlreader sqlitereader rdbmsreader"
+	sqlWriters  = "mysqlwriter postgresqlwriter sqlitewriter rdbmswriter"
+)
+
+func isOneOf(names, name string) bool { return slices.Contains(strings.Fields(names), name) }
+
 // findDifferences notes where DataX would do something else with this very file.
 func (l *load) findDifferences() {
 	setting, _ := l.root.Follow("job.setting")
@@ -21,9 +31,12 @@ func (l *load) findDifferences() {
 		}
 	}
 	for _, entry := range l.doc.Job.Content {
+		if params := entry.Writer.Parameter.node; params != nil && isOneOf(sqlWriters, entry.Writer.Name) && zoneFor(entry.Reader.Name, l.formats()) == nil {
+			l.differs(params, "between a timestamp with no zone and a column that has one, UTC applies unless common.column.timeZone is set; DataX uses the machine's zone")
+		}
 		for _, used := range append([]pluginEntry{entry.Reader, entry.Writer}, entry.Transformer...) {
 			for _, d := range pluginDifferences() {
-				if at := used.Parameter.node; at != nil && slices.Contains(strings.Fields(d.plugins), used.Name) {
+				if at := used.Parameter.node; at != nil && isOneOf(d.plugins, used.Name) {
 					if at = at.Find(d.key); at != nil && !at.Empty() {
 						l.differs(at, "%s", d.text)
 					}
@@ -37,12 +50,6 @@ func (l *load) findDifferences() {
 type difference struct{ plugins, key, text string }
 
 func pluginDifferences() []difference {
-	const (
-		textReaders = "txtfilereader ftpreader ossreader s3reader"
-		textWriters = "txtfilewriter ftpwriter osswriter s3writer"
-		sqlReaders  = "mysqlreader postgresqlreader sqlitereader rdbmsreader"
-		sqlWriters  = "mysqlwriter postgresqlwriter sqlitewriter rdbmswriter"
-	)
 	return []difference{
 		{textReaders, "", "bad quoting, undecodable bytes, impossible dates and 1.9 as a long are reported; DataX bends them"},
 		{textWriters, "", "files appear only after success, values are not trimmed or cut to seconds, and unquoted text that holds the delimiter is a reject"},

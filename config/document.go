@@ -65,7 +65,7 @@ type errorLimit struct {
 
 type commonSection struct {
 	Column struct {
-		TimeZone       zone      `doc:"Relates wall-clock values to instants, as in Asia/Shanghai or GMT+8. The default is GMT+8 for DataX's text plugins and UTC elsewhere."`
+		TimeZone       zone      `doc:"Relates wall-clock values to instants, as in Asia/Shanghai or GMT+8. The default is GMT+8 for what DataX's text plugins read or write, and UTC elsewhere."`
 		DatetimeFormat pattern   `doc:"The Java pattern of timestamps in text. The default keeps every digit."`
 		DateFormat     pattern   `doc:"The Java pattern of dates in text."`
 		TimeFormat     pattern   `doc:"The Java pattern of times of day in text."`

@@ -29,6 +29,16 @@ func (l *load) formats() plugin.Formats {
 	return formats
 }
 
+// zoneFor returns the zone of a job with the given reader. DataX's text writers show an
+// instant in GMT+8 with no offset, so the rest of a job that reads such text must take its
+// wall-clock values in the same zone, or a round trip would move them by eight hours.
+func zoneFor(reader string, formats plugin.Formats) *time.Location {
+	if isOneOf(textReaders+" jsonfilereader", reader) {
+		return formats.DataX().Zone
+	}
+	return formats.Zone
+}
+
 // A pattern is a Java date pattern.
 type pattern string
 

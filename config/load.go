@@ -150,6 +150,7 @@ func (l *load) jobs(name string) []container.Job[plugin.Record] {
 		if job.Name = name; len(jobs) > 1 {
 			job.Name = fmt.Sprintf("%s[%d]", name, i)
 		}
+		job.Formats.Zone = zoneFor(entry.Reader.Name, job.Formats)
 		at := path + ".reader"
 		job.Reader = build(l, at, entry.Reader, l.factory(Reader, at, entry.Reader).NewReader)
 		for k, step := range entry.Transformer {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sluice-etl/sluice/config/internal/tree"
@@ -118,7 +117,7 @@ func missingPlugin(name string) (advice string, known bool) {
 		}
 		side = Writer
 	}
-	among := func(systems string) bool { return slices.Contains(strings.Fields(systems), system) }
+	among := func(systems string) bool { return isOneOf(systems, system) }
 	switch {
 	case among("drds adbmysql ads oceanbasev10 tidb"), among("starrocks doris selectdb") && isReader:
 		return fmt.Sprintf("the server speaks MySQL's protocol, so try mysql%s (it is not tested against this server)", side), true
