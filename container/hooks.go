@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/internal/guard"
@@ -71,66 +72,83 @@ type Hooks struct {
 	Progress func(ctx context.Context, snapshot Snapshot)
 }
 
+// A hookList is a job's hooks, with funcs that do nothing in place of nil ones.
 type hookList []Hooks
 
-// fire calls one hook of each set, until one fails. bind returns nil for a set without it.
-func (list hookList) fire(name string, bind func(Hooks) func() error) error {
-	for _, set := range list {
-		if call := bind(set); call != nil {
-			if err := guard.Call(call); err != nil {
-				return fmt.Errorf("%s hook: %w", name, err)
+func newHookList(sets []Hooks) hookList {
+	list := slices.Clone(sets)
+	for i := range list {
+		h := &list[i]
+		fillStart(&h.Start)
+		fillStart(&h.PhaseStart)
+		fillStart(&h.TaskStart)
+		fillEnd(&h.Done)
+		fillEnd(&h.PhaseEnd)
+		fillEnd(&h.TaskEnd)
+		fill(&h.Init)
+		fill(&h.Split, &h.Schedule)
+		fill(&h.Post, &h.PostHandle, &h.Success)
+		fill(&h.Reject)
+		for _, hook := range []*func(context.Context) error{&h.PreHandle, &h.Prepare} {
+			if *hook == nil {
+				*hook = func(context.Context) error { return nil }
 			}
+		}
+		if h.Progress == nil {
+			h.Progress = func(context.Context, Snapshot) {}
+		}
+	}
+	return list
+}
+
+func fill[A any](hooks ...*func(context.Context, A) error) {
+	for _, hook := range hooks {
+		if *hook == nil {
+			*hook = func(context.Context, A) error { return nil }
+		}
+	}
+}
+
+func fillStart[A any](hook *func(context.Context, A) context.Context) {
+	if *hook == nil {
+		*hook = func(context.Context, A) context.Context { return nil }
+	}
+}
+
+func fillEnd[A any](hook *func(context.Context, A, error)) {
+	if *hook == nil {
+		*hook = func(context.Context, A, error) {}
+	}
+}
+
+// fire calls the hook of each set, until one fails.
+func (list hookList) fire(name string, hook func(*Hooks) error) error {
+	for i := range list {
+		if err := guard.Call(func() error { return hook(&list[i]) }); err != nil {
+			return fmt.Errorf("%s hook: %w", name, err)
 		}
 	}
 	return nil
 }
 
-// fireWith is fire for the hooks that take an argument and return an error.
-func fireWith[A any](ctx context.Context, list hookList, name string, arg A, pick func(Hooks) func(context.Context, A) error) error {
-	return list.fire(name, func(set Hooks) func() error {
-		if hook := pick(set); hook != nil {
-			return func() error { return hook(ctx, arg) }
+// start threads a context through the hooks that start something.
+func (list hookList) start(ctx context.Context, name string, hook func(context.Context, *Hooks) context.Context) (context.Context, error) {
+	err := list.fire(name, func(h *Hooks) error {
+		if next := hook(ctx, h); next != nil {
+			ctx = next
 		}
 		return nil
-	})
-}
-
-// fireBare is fire for the hooks that take no argument.
-func fireBare(ctx context.Context, list hookList, name string, pick func(Hooks) func(context.Context) error) error {
-	return list.fire(name, func(set Hooks) func() error {
-		if hook := pick(set); hook != nil {
-			return func() error { return hook(ctx) }
-		}
-		return nil
-	})
-}
-
-// fireStart threads a context through the hooks that start something.
-func fireStart[A any](ctx context.Context, list hookList, name string, arg A, pick func(Hooks) func(context.Context, A) context.Context) (context.Context, error) {
-	err := list.fire(name, func(set Hooks) func() error {
-		hook := pick(set)
-		if hook == nil {
-			return nil
-		}
-		return func() error {
-			if next := hook(ctx, arg); next != nil {
-				ctx = next
-			}
-			return nil
-		}
 	})
 	return ctx, err
 }
 
-// fireEnd tells every set that something has ended with cause, even if one of them
-// panics, and returns such panics.
-func fireEnd[A any](ctx context.Context, list hookList, name string, arg A, cause error, pick func(Hooks) func(context.Context, A, error)) (panics error) {
-	for _, set := range list {
-		if hook := pick(set); hook != nil {
-			if err := guard.Call(func() error { hook(ctx, arg, cause); return nil }); err != nil {
-				panics = errors.Join(panics, fmt.Errorf("%s hook: %w", name, err))
-			}
-		}
+// notify calls the hook of every set, even if one panics, and returns such panics.
+func (list hookList) notify(name string, hook func(*Hooks)) (panics error) {
+	for i := range list {
+		panics = errors.Join(panics, list[i:i+1].fire(name, func(h *Hooks) error {
+			hook(h)
+			return nil
+		}))
 	}
 	return panics
 }

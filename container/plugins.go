@@ -61,7 +61,7 @@ func (s *session[T]) open(ctx context.Context) error {
 	if s.stage == stageNew {
 		s.plan.ExactlyOnce = s.exactlyOnce()
 	}
-	return fireWith(ctx, s.hooks, "Init", outputs, func(h Hooks) func(context.Context, []plugin.Table) error { return h.Init })
+	return s.hooks.fire("Init", func(h *Hooks) error { return h.Init(ctx, outputs) })
 }
 
 func (s *session[T]) openSource(ctx context.Context, env plugin.Env) ([]plugin.Table, error) {

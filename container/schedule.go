@@ -90,7 +90,7 @@ func (f *failures) add(err error) error {
 }
 
 func (s *session[T]) reportProgress(ctx context.Context, finished <-chan struct{}) error {
-	if !slices.ContainsFunc(s.hooks, func(h Hooks) bool { return h.Progress != nil }) {
+	if !slices.ContainsFunc(s.job.Hooks, func(h Hooks) bool { return h.Progress != nil }) {
 		return nil
 	}
 	ticker := time.NewTicker(s.job.ProgressInterval)
@@ -101,13 +101,8 @@ func (s *session[T]) reportProgress(ctx context.Context, finished <-chan struct{
 			return nil
 		case <-ticker.C:
 		}
-		err := fireWith(ctx, s.hooks, "Progress", s.tracker.snapshot(), func(h Hooks) func(context.Context, Snapshot) error {
-			if h.Progress == nil {
-				return nil
-			}
-			return func(ctx context.Context, snapshot Snapshot) error { h.Progress(ctx, snapshot); return nil }
-		})
-		if err != nil {
+		snapshot := s.tracker.snapshot()
+		if err := s.hooks.notify("Progress", func(h *Hooks) { h.Progress(ctx, snapshot) }); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ type session[T any] struct {
 
 func newSession[T any](j Job[T]) *session[T] {
 	job := j.withDefaults()
-	return &session[T]{job: job, hooks: job.Hooks, tracker: newTracker(job.Name, job.Limits)}
+	return &session[T]{job: job, hooks: newHookList(job.Hooks), tracker: newTracker(job.Name, job.Limits)}
 }
 
 func (s *session[T]) newPlan(cursor []byte) {
@@ -54,7 +54,7 @@ func (s *session[T]) newPlan(cursor []byte) {
 
 // do runs work between the Start hooks and the close phase.
 func (s *session[T]) do(ctx context.Context, work func(context.Context) error) (Report, error) {
-	ctx, err := fireStart(ctx, s.hooks, "Start", s.job.Name, func(h Hooks) func(context.Context, string) context.Context { return h.Start })
+	ctx, err := s.hooks.start(ctx, "Start", func(ctx context.Context, h *Hooks) context.Context { return h.Start(ctx, s.job.Name) })
 	if err == nil {
 		err = s.job.validate()
 	}
@@ -79,7 +79,7 @@ func (s *session[T]) do(ctx context.Context, work func(context.Context) error) (
 	} else {
 		log.InfoContext(ctx, "job succeeded")
 	}
-	return report, also(err, fireEnd(live, s.hooks, "Done", report, err, func(h Hooks) func(context.Context, Report, error) { return h.Done }))
+	return report, also(err, s.hooks.notify("Done", func(h *Hooks) { h.Done(live, report, err) }))
 }
 
 func (s *session[T]) withDeadline(ctx context.Context, work func(context.Context) error) error {
@@ -103,13 +103,13 @@ func (s *session[T]) phase(ctx context.Context, phase Phase, work func(context.C
 	}
 	s.tracker.update(func() { s.tracker.phase = phase })
 	s.job.Logger.DebugContext(ctx, "phase started", "phase", phase)
-	ctx, err := fireStart(ctx, s.hooks, "PhaseStart", phase, func(h Hooks) func(context.Context, Phase) context.Context { return h.PhaseStart })
+	ctx, err := s.hooks.start(ctx, "PhaseStart", func(ctx context.Context, h *Hooks) context.Context { return h.PhaseStart(ctx, phase) })
 	if err == nil {
 		err = guard.Call(func() error { return work(ctx) })
 	} else if phase == PhaseClose {
 		err = errors.Join(err, guard.Call(func() error { return work(ctx) }))
 	}
-	return also(err, fireEnd(ctx, s.hooks, "PhaseEnd", phase, err, func(h Hooks) func(context.Context, Phase, error) { return h.PhaseEnd }))
+	return also(err, s.hooks.notify("PhaseEnd", func(h *Hooks) { h.PhaseEnd(ctx, phase, err) }))
 }
 
 // whole is the work of Job.Run.
@@ -130,7 +130,7 @@ func (s *session[T]) whole(ctx context.Context) error {
 // calls run within the schedule phase.
 func (s *session[T]) makePlan(ctx context.Context, run func(context.Context) error) error {
 	err := s.phase(ctx, PhasePreHandle, func(ctx context.Context) error {
-		return fireBare(ctx, s.hooks, "PreHandle", func(h Hooks) func(context.Context) error { return h.PreHandle })
+		return s.hooks.fire("PreHandle", func(h *Hooks) error { return h.PreHandle(ctx) })
 	})
 	if err == nil {
 		err = s.phase(ctx, PhaseInit, s.openOrResume)
@@ -165,7 +165,7 @@ func (s *session[T]) prepare(ctx context.Context) (err error) {
 	if err := call(ctx, "prepare the writer", s.sink.Prepare); err != nil {
 		return err
 	}
-	if err := fireBare(ctx, s.hooks, "Prepare", func(h Hooks) func(context.Context) error { return h.Prepare }); err != nil {
+	if err := s.hooks.fire("Prepare", func(h *Hooks) error { return h.Prepare(ctx) }); err != nil {
 		return err
 	}
 	if s.plan.SinkMemo, err = memo(s.sink.Lifecycle); err != nil {
@@ -196,7 +196,7 @@ func (s *session[T]) split(ctx context.Context) error {
 	if s.source.Cursor != nil {
 		s.plan.NextCursor = s.source.Cursor()
 	}
-	if err := fireWith(ctx, s.hooks, "Split", s.plan, func(h Hooks) func(context.Context, *Plan) error { return h.Split }); err != nil {
+	if err := s.hooks.fire("Split", func(h *Hooks) error { return h.Split(ctx, s.plan) }); err != nil {
 		return err
 	}
 	return s.plan.numberTasks()
@@ -222,7 +222,7 @@ func (s *session[T]) splits(ctx context.Context) (splits []plugin.Split, err err
 
 func (s *session[T]) schedule(ctx context.Context) error {
 	s.plan.Groups = deal(s.plan.Tasks, s.job.Channels, s.job.GroupChannels)
-	if err := fireWith(ctx, s.hooks, "Schedule", s.plan, func(h Hooks) func(context.Context, *Plan) error { return h.Schedule }); err != nil {
+	if err := s.hooks.fire("Schedule", func(h *Hooks) error { return h.Schedule(ctx, s.plan) }); err != nil {
 		return err
 	}
 	if err := s.plan.numberGroups(); err != nil {
@@ -240,14 +240,11 @@ func (s *session[T]) finish(ctx context.Context) error {
 		s.over = s.over || s.resumable() && (s.sink.Staged || s.tracker.report().Written == 0)
 		return err
 	}
-	announce := func(name string, pick func(Hooks) func(context.Context, Report) error) func(context.Context) error {
-		return func(ctx context.Context) error { return fireWith(ctx, s.hooks, name, s.tracker.report(), pick) }
-	}
 	err := s.phase(ctx, PhasePost, func(ctx context.Context) error {
 		if err := s.post(ctx); err != nil {
 			return err
 		}
-		return announce("Post", func(h Hooks) func(context.Context, Report) error { return h.Post })(ctx)
+		return s.hooks.fire("Post", func(h *Hooks) error { return h.Post(ctx, s.tracker.report()) })
 	})
 	if err != nil {
 		return err
@@ -255,10 +252,16 @@ func (s *session[T]) finish(ctx context.Context) error {
 	// The data is published: a cancellation that comes now must not call that a failure.
 	ctx, release := guard.Outlive(ctx, guard.Grace)
 	defer release()
-	if err := s.phase(ctx, PhasePostHandle, announce("PostHandle", func(h Hooks) func(context.Context, Report) error { return h.PostHandle })); err != nil {
+	err = s.phase(ctx, PhasePostHandle, func(ctx context.Context) error {
+		return s.hooks.fire("PostHandle", func(h *Hooks) error { return h.PostHandle(ctx, s.tracker.report()) })
+	})
+	if err != nil {
 		return err
 	}
-	if err := s.phase(ctx, PhaseHooks, announce("Success", func(h Hooks) func(context.Context, Report) error { return h.Success })); err != nil {
+	err = s.phase(ctx, PhaseHooks, func(ctx context.Context) error {
+		return s.hooks.fire("Success", func(h *Hooks) error { return h.Success(ctx, s.tracker.report()) })
+	})
+	if err != nil {
 		return err
 	}
 	if err := s.storeSuccess(ctx); err != nil {

@@ -115,14 +115,14 @@ func (t *taskRun[T]) attempt(ctx context.Context) (again bool, err error) {
 		Admit: func() error { return t.job.ErrorLimit.checkCount(t.rejected.Add(1)) },
 		Keep:  reportedRejects,
 	}
-	if slices.ContainsFunc(t.hooks, func(h Hooks) bool { return h.Reject != nil }) {
+	if slices.ContainsFunc(t.job.Hooks, func(h Hooks) bool { return h.Reject != nil }) {
 		tally.Keep = math.MaxInt64
 	}
 	defer tally.Close()
 	t.tracker.start(t.task, tally)
 
 	var outcome exchanger.Outcome
-	ctx, err = fireStart(ctx, t.hooks, "TaskStart", t.task, func(h Hooks) func(context.Context, plugin.Task) context.Context { return h.TaskStart })
+	ctx, err = t.hooks.start(ctx, "TaskStart", func(ctx context.Context, h *Hooks) context.Context { return h.TaskStart(ctx, t.task) })
 	if err == nil {
 		err = guard.Call(func() (err error) {
 			outcome, err = t.exchange(ctx, tally)
@@ -150,7 +150,7 @@ func (t *taskRun[T]) attempt(ctx context.Context) (again bool, err error) {
 	} else {
 		after = errors.Join(after, t.publishRejects(live, tally.Rejects))
 	}
-	after = errors.Join(after, fireEnd(live, t.hooks, "TaskEnd", status, err, func(h Hooks) func(context.Context, TaskStatus, error) { return h.TaskEnd }))
+	after = errors.Join(after, t.hooks.notify("TaskEnd", func(h *Hooks) { h.TaskEnd(live, status, err) }))
 	if after != nil {
 		return false, errors.Join(err, after)
 	}
@@ -225,6 +225,6 @@ func (s *session[T]) publishRejects(ctx context.Context, each func(func(exchange
 		if s.tracker.noteReject(reject) {
 			s.job.Logger.WarnContext(ctx, "record rejected", "position", reject.Position, "column", reject.Column, "cause", reject.Err)
 		}
-		return fireWith(ctx, s.hooks, "Reject", reject, func(h Hooks) func(context.Context, exchanger.Reject) error { return h.Reject })
+		return s.hooks.fire("Reject", func(h *Hooks) error { return h.Reject(ctx, reject) })
 	})
 }

@@ -14,6 +14,8 @@ import (
 // linger is how long a slow reader's batch stays open before the next record closes it.
 const linger = 250 * time.Millisecond
 
+var errNoSlot = errors.New("the reader called Emit without Next, or after a Flush or Reject that abandoned its slot")
+
 // A sender is the reader's side of an exchange. It implements plugin.Sender.
 type sender[T any] struct {
 	// The batch being filled, unpacked so that a record costs no more than it must.
@@ -24,6 +26,7 @@ type sender[T any] struct {
 	position             int64
 	sizer                slot.Sizer[T]
 	reusable, transforms bool
+	filling              bool // the slot after the last record has been handed out
 
 	// attention is set when ctx ends or the linger timer fires. Loading it is all that
 	// a record pays for either.
@@ -73,7 +76,7 @@ func (s *sender[T]) Send(rec T) error {
 		s.lent = rec
 		slot.Copy(s.Next(), &s.lent)
 	} else {
-		s.slots[s.length] = rec
+		s.slots[s.length], s.filling = rec, true
 	}
 	return s.Emit()
 }
@@ -81,10 +84,15 @@ func (s *sender[T]) Send(rec T) error {
 func (s *sender[T]) Next() *T {
 	rec := &s.slots[s.length]
 	slot.Empty(rec)
+	s.filling = true
 	return rec
 }
 
 func (s *sender[T]) Emit() error {
+	if !s.filling {
+		return s.fail(errNoSlot) // or an earlier record would be sent again
+	}
+	s.filling = false
 	rec := &s.slots[s.length]
 	if s.transforms {
 		if err := s.transform(rec); err != nil {
@@ -126,6 +134,7 @@ func (s *sender[T]) drop(rec *T, err error) error {
 }
 
 func (s *sender[T]) Reject(raw []byte, cause error) error {
+	s.filling = false
 	if cause == nil {
 		cause = errors.New("the reader gave no cause")
 	}
@@ -162,6 +171,7 @@ func (s *sender[T]) attend() error {
 }
 
 func (s *sender[T]) Flush() error {
+	s.filling = false
 	if s.err != nil || s.ctx.Err() != nil {
 		return s.fail(context.Cause(s.ctx))
 	}

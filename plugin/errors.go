@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	// ErrSkip, returned by a [Transformer], filters the record out.
+	// ErrSkip is what a [Transformer] returns to filter the record out.
 	ErrSkip = errors.New("skip this record")
 
 	// ErrTransient matches, with [errors.Is], the errors that [Transient] has marked.

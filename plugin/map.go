@@ -111,17 +111,17 @@ type pinnedSender[B any] struct {
 }
 
 func (s *pinnedSender[B]) Send(rec B) error {
-	s.Sender.Mark(s.position)
+	s.Mark(s.position)
 	return s.sent(s.Sender.Send(rec))
 }
 
 func (s *pinnedSender[B]) Emit() error {
-	s.Sender.Mark(s.position)
+	s.Mark(s.position)
 	return s.sent(s.Sender.Emit())
 }
 
 func (s *pinnedSender[B]) Reject(raw []byte, cause error) error {
-	s.Sender.Mark(s.position)
+	s.Mark(s.position)
 	return s.sent(s.Sender.Reject(raw, cause))
 }
 

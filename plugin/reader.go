@@ -66,7 +66,7 @@ type Sender[T any] interface {
 	Send(rec T) error
 
 	// Next returns the next slot, emptied, to be filled in place; Emit sends it.
-	// Calling Next again without Emit abandons the record.
+	// Any other call in between, except Mark, abandons the record.
 	Next() *T
 	Emit() error
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/sluice-etl/sluice/config"
@@ -37,4 +38,24 @@ func TestUsersConforms(t *testing.T) {
 			return Users{URL: url}, want
 		},
 	})
+}
+
+func TestUsersInAJobFile(t *testing.T) {
+	url, _ := serve(t, 250)
+	registry, err := plugin.NewRegistry(append(stream.Factories(), Factory())...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	loader := config.Loader{Registry: registry, Vars: map[string]string{"api": url}}
+	file, err := loader.Read("users.yaml", strings.NewReader(`
+job:
+  content:
+    - reader: {name: usersreader, parameter: {url: "${api}"}}
+      writer: {name: streamwriter, parameter: {print: false}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report, err := file.Jobs[0].Run(t.Context()); err != nil || report.Written != 250 {
+		t.Errorf("wrote %d users: %v", report.Written, err)
+	}
 }

@@ -158,7 +158,8 @@ func (h WriterHarness[T]) undoes(t *testing.T, cancelled bool) error {
 }
 
 func (h WriterHarness[T]) bearsRetry(t *testing.T) error {
-	return h.survives(t, stream.Fault{At: stream.Write, Nth: 5, Err: plugin.Transient(errInjected)}, func(p plugin.Promises, _ error) bool {
+	// Each of the two tasks has 15 batches, so the 17th write is not the first of either.
+	return h.survives(t, stream.Fault{At: stream.Write, Nth: 17, Err: plugin.Transient(errInjected)}, func(p plugin.Promises, _ error) bool {
 		return !p.Rollback && !p.Idempotent
 	})
 }
