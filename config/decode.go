@@ -170,8 +170,9 @@ func setScalar(v reflect.Value, s shape, text string) error {
 // pluginFault reports what a plugin's own code found wrong with n.
 func (f *findings) pluginFault(n *tree.Node, err error) {
 	var found []Note
+	masker := f.masker(n)
 	for _, fault := range paramErrors("", err) {
-		if note := f.note(n, fault.Key, "%s", f.withoutSecrets(n, fault.Err)); !f.follows(note.Key) {
+		if note := f.note(n, fault.Key, "%s", masker.Replace(fault.Err.Error())); !f.follows(note.Key) {
 			found = append(found, note)
 		}
 	}

@@ -109,21 +109,21 @@ func (f *findings) note(n *tree.Node, path, format string, args ...any) Note {
 	return Note{at.File, at.Line, at.Column, tree.JoinPath(at.Path(), rest), fmt.Sprintf(format, args...)}
 }
 
-// withoutSecrets returns the text of an error that a plugin or a library made from n.
-func (f *findings) withoutSecrets(n *tree.Node, err error) string {
-	message := err.Error()
+// masker hides the secrets below n in what a plugin or a library says about it.
+func (f *findings) masker(n *tree.Node) *strings.Replacer {
+	var pairs []string
 	n.Walk(func(part *tree.Node) {
 		public := f.publicText(part)
 		if public == part.Text {
 			return
 		}
-		message = strings.ReplaceAll(message, strconv.Quote(part.Text), strconv.Quote(public))
+		pairs = append(pairs, strconv.Quote(part.Text), strconv.Quote(public))
 		// A password such as "mysql" is a word of many messages, and hiding it there would give it away.
 		if strings.Trim(part.Text, "abcdefghijklmnopqrstuvwxyz") != "" && len(part.Text) > 3 {
-			message = strings.ReplaceAll(message, part.Text, public)
+			pairs = append(pairs, part.Text, public)
 		}
 	})
-	return message
+	return strings.NewReplacer(pairs...)
 }
 
 func inFileOrder(notes []Note) []Note {

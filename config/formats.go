@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// formats returns what common.column sets, and nothing of DataX's defaults: the plugins
+// formats returns the patterns that common.column sets, and nothing of DataX's defaults: the plugins
 // that need those add them with [plugin.Formats.DataX].
 func (l *load) formats() plugin.Formats {
 	column := l.doc.Common.Column
@@ -18,7 +18,6 @@ func (l *load) formats() plugin.Formats {
 		l.faultAt("common.column.encoding", "bytes become text only as UTF-8; for a file in another encoding, set the plugin's own encoding")
 	}
 	formats := plugin.Formats{
-		Zone:      column.TimeZone.location,
 		Timestamp: string(column.DatetimeFormat),
 		Date:      string(column.DateFormat),
 		Time:      string(column.TimeFormat),
@@ -29,14 +28,24 @@ func (l *load) formats() plugin.Formats {
 	return formats
 }
 
-// zoneFor returns the zone of a job with the given reader. DataX's text writers show an
-// instant in GMT+8 with no offset, so the rest of a job that reads such text must take its
-// wall-clock values in the same zone, or a round trip would move them by eight hours.
-func zoneFor(reader string, formats plugin.Formats) *time.Location {
-	if isOneOf(textReaders+" jsonfilereader", reader) {
-		return formats.DataX().Zone
+// zone returns that of an entry's job, or nil for none.
+func (l *load) zone(entry content) *time.Location {
+	jvm := l.Vars["user.timezone"]
+	switch set := l.doc.Common.Column.TimeZone.location; {
+	case set != nil:
+		return set
+	case isOneOf(textReaders+" jsonfilereader", entry.Reader.Name):
+		// DataX's text writers show an instant in GMT+8 with no offset. Unless the whole job
+		// takes such text in that zone, a round trip moves it by eight hours.
+		return plugin.Formats{}.DataX().Zone
+	case jvm == "" || isOneOf(textWriters+" streamwriter", entry.Writer.Name):
+		return nil
 	}
-	return formats.Zone
+	var z zone
+	if err := z.UnmarshalText([]byte(jvm)); err != nil {
+		l.faultAt("common.column.timeZone", "-Duser.timezone stands in for it: %v", err)
+	}
+	return z.location
 }
 
 // A pattern is a Java date pattern.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice-etl/sluice/config/internal/redact"
 	"github.com/sluice-etl/sluice/config/internal/tree"
@@ -35,8 +36,9 @@ func withoutPassword(key, text, mask string) string {
 //
 // The key is the job's name and a digest of the variables that the entry uses. It survives
 // an edit of the file, so that the fingerprint can tell of the edit.
-func (l *load) identify(name string, entry *tree.Node) (key, fingerprint string) {
-	var variables, values []string
+func (l *load) identify(name string, entry *tree.Node, zone *time.Location) (key, fingerprint string) {
+	var variables []string
+	values := []string{"zone " + zone.String()}
 	visit := func(path string, n *tree.Node) {
 		public := l.publicText(n)
 		if n.Scalar() && public != masked {

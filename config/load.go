@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-etl/sluice/config/internal/tree"
@@ -20,7 +21,8 @@ type Loader struct {
 	// Registry holds the plugins that a file may name.
 	Registry plugin.Registry
 
-	// Vars holds the values of ${name} and $name.
+	// Vars holds the values of ${name} and $name. As in DataX, "user.timezone" is also the
+	// zone of a job that names none.
 	Vars map[string]string
 
 	// LookupEnv gives the values of ${env:NAME}; [os.LookupEnv] fits. Nil lets a file
@@ -85,7 +87,7 @@ func (ld Loader) Read(name string, r io.Reader) (*File, error) {
 
 	l := load{Loader: ld, findings: newFindings(), root: root}
 	undefined := l.expandVariables()
-	l.findRepeatedKeys()
+	l.dropRepeatedKeys()
 	if err := l.decode(root, &l.doc); err != nil {
 		return nil, err
 	}
@@ -124,24 +126,31 @@ func (l *load) faultAt(path, format string, args ...any) {
 	}
 }
 
-// findRepeatedKeys refuses what DataX settles silently in favour of the last.
-func (l *load) findRepeatedKeys() {
+// dropRepeatedKeys refuses what DataX settles silently in favour of the last.
+func (l *load) dropRepeatedKeys() {
 	l.root.Walk(func(object *tree.Node) {
 		if object.Kind != tree.Object {
 			return
 		}
 		seen := make(map[string]*tree.Node, len(object.Children))
-		for _, member := range object.Children {
-			if first := seen[member.Name]; first != nil && !first.Equal(member) {
+		object.Children = slices.DeleteFunc(object.Children, func(member *tree.Node) bool {
+			first := seen[member.Name]
+			if first == nil {
+				seen[member.Name] = member
+			} else if !first.Equal(member) {
 				l.fault(member, "is also set on line %d, to something else; keep one", first.Line)
 			}
-			seen[member.Name] = member
-		}
+			return first != nil
+		})
 	})
 }
 
 func (l *load) jobs(name string) []container.Job[plugin.Record] {
 	l.refuseFeatures()
+	if len(l.doc.Job.Content) > maxEntries {
+		l.fault(l.root.Find("job.content"), "has more than %d entries; one entry can copy many tables", maxEntries)
+		return nil
+	}
 	shared := l.settings()
 	jobs := make([]container.Job[plugin.Record], len(l.doc.Job.Content))
 	for i, entry := range l.doc.Job.Content {
@@ -150,7 +159,7 @@ func (l *load) jobs(name string) []container.Job[plugin.Record] {
 		if job.Name = name; len(jobs) > 1 {
 			job.Name = fmt.Sprintf("%s[%d]", name, i)
 		}
-		job.Formats.Zone = zoneFor(entry.Reader.Name, job.Formats)
+		job.Formats.Zone = l.zone(entry)
 		at := path + ".reader"
 		job.Reader = build(l, at, entry.Reader, l.factory(Reader, at, entry.Reader).NewReader)
 		for k, step := range entry.Transformer {
@@ -160,7 +169,7 @@ func (l *load) jobs(name string) []container.Job[plugin.Record] {
 		at = path + ".writer"
 		job.Writer = build(l, at, entry.Writer, l.factory(Writer, at, entry.Writer).NewWriter)
 		if node := l.root.Find(path); node != nil {
-			job.State.Key, job.State.Fingerprint = l.identify(name, node)
+			job.State.Key, job.State.Fingerprint = l.identify(name, node, job.Formats.Zone)
 		}
 		job.Hooks = l.rejects(i)
 		jobs[i] = job

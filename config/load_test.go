@@ -224,6 +224,7 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 		{strings.Replace(plain, "testwriter", "hdfswriter", 1), "hdfswriter is not supported; use filewriter"},
 		{jobText(`"whereSql": "a = 1"`, "", ""), `did you mean "where"`},
 		{jobText(`"column": [{"fromat": "yyyy"}]`, "", ""), `did you mean "format"`},
+		{strings.Replace(plain, `"writer"`, `"writer": null, "writer"`, 1), "is also set on line 3"},
 		{jobText(`"mode": "upsert"`, "", ""), `did you mean "writeMode"`},
 		{jobText(`"batchSize": ${n}`, "", ""), "variable n is not defined"},
 		{jobText(`"password": "${env:PW}"`, "", ""), "no environment variables"},

@@ -16,6 +16,7 @@ import (
 
 // Limits far above any use, which keep a slip of the finger from taking all memory.
 const (
+	maxEntries    = 1000
 	maxChannels   = 4096
 	maxBufferSize = 1 << 20
 	maxCapacity   = 1 << 26

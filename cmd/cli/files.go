@@ -39,9 +39,6 @@ func (a *app) loader(f *fileFlags) (config.Loader, error) {
 	if err != nil {
 		return config.Loader{}, usageError{err}
 	}
-	if _, set := vars["user.timezone"]; set {
-		a.warn("user.timezone has no effect, since the machine's zone is never used; set common.column.timeZone in the job or in core.json")
-	}
 	return config.Loader{
 		Registry: a.registry, Vars: vars, LookupEnv: os.LookupEnv,
 		Core: cmp.Or(f.core, os.Getenv("SLUICE_CORE")), State: f.state, StateStore: a.StateStore,

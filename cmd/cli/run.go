@@ -36,7 +36,7 @@ and gives its log lines and exit statuses.`
 		if _, err := os.Stat(args[0]); !errors.Is(err, os.ErrNotExist) {
 			return nil
 		}
-		if likely := cmd.SuggestionsFor(args[0]); likely != nil {
+		if likely := cmd.SuggestionsFor(args[0]); len(likely) > 0 {
 			return fmt.Errorf("there is no command %q; did you mean %q?", args[0], likely[0])
 		}
 		return fmt.Errorf("there is no command or job file %q", args[0])
