@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
 )
 
 // maxTitleRows is how many rows may stand above a header that is found unasked.
@@ -17,7 +18,8 @@ type table struct {
 	*sheetReader
 	// names has the header's name for each column of the sheet, or "" where it gives none.
 	names []string
-	taken map[string]bool
+	// columnNames has a distinct name for each column, also for those beyond the header.
+	columnNames []string
 	// titles counts the rows above the header that were passed over unasked.
 	titles int
 	// ahead holds rows that were read in looking for the header.
@@ -86,7 +88,6 @@ func (f Format) findHeader(t *table) error {
 	}
 	header := t.ahead[0]
 	t.ahead = t.ahead[1:]
-	t.taken = map[string]bool{}
 	for _, c := range header.cells {
 		if c.fault != nil {
 			return fmt.Errorf("%s: %w", t.place(header, c), c.fault)
@@ -95,7 +96,7 @@ func (f Format) findHeader(t *table) error {
 			continue
 		}
 		t.names = append(t.names, make([]string, c.column-len(t.names))...)
-		t.names = append(t.names, unique(strings.TrimSpace(c.value.String()), t.taken))
+		t.names = append(t.names, strings.TrimSpace(c.value.String()))
 	}
 	return nil
 }
@@ -125,24 +126,10 @@ func (t *table) place(r *row, c cell) string {
 
 // nameOf returns the name of a column of the sheet.
 func (t *table) nameOf(column int) string {
-	if column < len(t.names) && t.names[column] != "" {
-		return t.names[column]
+	if column >= len(t.columnNames) {
+		t.columnNames = file.ColumnNames(slices.Concat(t.names, make([]string, max(2*column+1-len(t.names), 0))))
 	}
-	name := "column" + strconv.Itoa(column+1)
-	for t.taken[name] {
-		name += "_"
-	}
-	return name
-}
-
-// unique returns name, with a number if it is taken, and takes it.
-func unique(name string, taken map[string]bool) string {
-	free := name
-	for n := 2; taken[free]; n++ {
-		free = name + "_" + strconv.Itoa(n)
-	}
-	taken[free] = true
-	return free
+	return t.columnNames[column]
 }
 
 // width counts the cells that show something.

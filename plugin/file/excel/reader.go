@@ -32,6 +32,12 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 			return file.Decoder{}, fmt.Errorf("%s: %w", files[i].Name, err)
 		}
 	}
+	if d.schema == nil && !f.NoHeader {
+		return file.Decoder{}, fmt.Errorf("%s is empty, so it has no columns", files[0].Name)
+	}
+	if d.schema == nil {
+		d.schema, d.unnamed = plugin.Schema{{Name: "column1", Kind: plugin.KindText}}, []bool{true}
+	}
 	if _, err := d.newColumns(); err != nil {
 		return file.Decoder{}, err
 	}

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,8 +123,8 @@ func infer(ctx context.Context, files []*file.Input, root []string, fields []fie
 			}
 		}
 	}
-	if len(s.sightings) == 0 && s.fault != nil {
-		return nil, s.fault
+	if len(s.sightings) == 0 {
+		return nil, cmp.Or(s.fault, fmt.Errorf(`%s has no rows with members, so it has no columns; to take it for an empty table, declare them in "types"`, files[0].Name))
 	}
 	schema := make(plugin.Schema, len(s.sightings))
 	for i, seen := range s.sightings {

@@ -48,22 +48,25 @@ func findRows(ctx context.Context, in *file.Input, part file.Range, root []strin
 	}
 	defer r.Close()
 	f := &rowFinder{ctx: ctx, r: r, line: 1, root: root, take: take}
-	lines := part.Start > 0 // nothing else is split
-	if !lines {
-		lines, err = f.hasLines()
-	}
-	switch {
-	case err != nil:
-	case lines:
-		err = f.readLines()
-	default:
-		err = f.readSequence()
-	}
+	err = f.read(part.Start > 0) // only lines are split
 	if fault, ok := errors.AsType[layoutError](err); ok {
 		line, err := in.Line(ctx, part, f.line)
 		return errors.Join(fmt.Errorf("line %d: %w", line, fault.error), err)
 	}
 	return err
+}
+
+// read finds all rows, in whichever layout the text has unless it is known to have lines.
+func (f *rowFinder) read(lines bool) (err error) {
+	if !lines {
+		if lines, err = f.hasLines(); err != nil {
+			return err
+		}
+	}
+	if lines {
+		return f.readLines()
+	}
+	return f.readSequence()
 }
 
 // A layoutError is a fault after which no further row can be found.

@@ -24,9 +24,8 @@ type values struct {
 	bounds []uint32
 	gap    uint32
 
-	own    []byte // holds data, unless that lies in the page
-	int32s []int32
-	int64s []int64
+	own      []byte // holds data, unless that lies in the page
+	integers []int64
 }
 
 func (v *values) at(i int) []byte {
@@ -108,15 +107,11 @@ func (v *values) decodeDeltas(physical format.Type, encoding format.Encoding, sr
 	}
 	v.own = v.own[:0]
 	switch {
-	case encoding == format.DeltaBinaryPacked && physical == format.Int32:
-		v.int32s, err = new(delta.BinaryPackedEncoding).DecodeInt32(v.int32s, src)
-		for _, n := range v.int32s {
-			v.own = binary.LittleEndian.AppendUint32(v.own, uint32(n))
-		}
-	case encoding == format.DeltaBinaryPacked && physical == format.Int64:
-		v.int64s, err = new(delta.BinaryPackedEncoding).DecodeInt64(v.int64s, src)
-		for _, n := range v.int64s {
-			v.own = binary.LittleEndian.AppendUint64(v.own, uint64(n))
+	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
+		// DuckDB counts the deltas of an INT32 in 64 bits. The low ones are right either way.
+		v.integers, err = new(delta.BinaryPackedEncoding).DecodeInt64(v.integers, src)
+		for _, n := range v.integers {
+			v.own = appendInteger(v.own, v.width, uint64(n))
 		}
 	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
 		v.own, v.bounds, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(v.own, src, v.bounds)

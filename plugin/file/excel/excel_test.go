@@ -1,0 +1,314 @@
+package excel
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+	"unicode/utf8"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
+	"github.com/sluice-etl/sluice/plugin/stream"
+)
+
+func TestConformance(t *testing.T) {
+	Conform(t, Format{}, nil, (*testing.T).TempDir, new(plugin.Text(strings.Repeat("😀", maxCellLength/2+1))))
+}
+
+func TestMemoryIsFlat(t *testing.T) { FlatMemory(t, Format{}, 12_000) }
+
+func TestOrdersRoundTrip(t *testing.T) {
+	RoundTrip(t, Format{}, nil, t.TempDir()+"/orders.xlsx", 10_000)
+}
+
+func BenchmarkOrders(b *testing.B) { Benchmark(b, Format{}) }
+
+// book has another library write rows, from the cell at start.
+func book(t *testing.T, start string, rows [][]any, edits ...func(*excelize.File) error) string {
+	t.Helper()
+	f, path := excelize.NewFile(), t.TempDir()+"/a.xlsx"
+	column, number, err := excelize.SplitCellName(start)
+	Must(t, err)
+	for i, row := range rows {
+		Must(t, f.SetSheetRow("Sheet1", fmt.Sprint(column, number+i), &row))
+	}
+	for _, edit := range edits {
+		Must(t, edit(f))
+	}
+	Must(t, errors.Join(f.SaveAs(path), f.Close()))
+	return path
+}
+
+func formatted(cell, code string) func(*excelize.File) error {
+	return func(f *excelize.File) error {
+		style, err := f.NewStyle(&excelize.Style{CustomNumFmt: &code})
+		return errors.Join(err, f.SetCellStyle("Sheet1", cell, cell, style))
+	}
+}
+
+func TestCellsKeepTheirTypes(t *testing.T) {
+	at := time.Date(2024, 3, 5, 10, 0, 1, 250e6, time.UTC)
+	got := ReadFile(t, book(t, "A1", [][]any{
+		{"int", "float", "code", "bool", "at", "mixed", "iso"},
+		{1, 0.1 + 0.2, "00501", true, at, 1, "2024-03-05"},
+		{int64(9007199254740993), 2, "12", nil, at.Truncate(24 * time.Hour), " n/a", "2024-03-06"},
+	}, formatted("E3", "yyyy-mm-dd")), Format{})
+	Equal(t, got.Kinds(), "int:int float:float64 code:text bool:bool at:timestamp mixed:text iso:date")
+	Equal(t, got.Rows(), []string{
+		"int=1 float=0.3 code=00501 bool=true at=2024-03-05 10:00:01.25 mixed=1 iso=2024-03-05",
+		"int=9007199254740993 float=2 code=12 bool=NULL at=2024-03-05 00:00:00 mixed= n/a iso=2024-03-06",
+	})
+}
+
+func TestAFormatSaysWhatANumberIs(t *testing.T) {
+	for _, c := range []struct {
+		code, raw, want string
+		date1904        bool
+	}{
+		{code: "General", raw: "1.1000000000000001", want: "1.1"},
+		{code: "General", raw: "1.2E+5", want: "120000"},
+		{code: "General", raw: "123456789012345678901.5", want: "123456789012345678901.5"},
+		{code: `#,##0.00 "days";[Red]\-0`, raw: "45356", want: "45356"},
+		{code: `[$kr-414]\ 0.00_s`, raw: "3.5", want: "3.5"},
+		{code: "0.00E+00", raw: "3", want: "3"},
+		{code: "00000", raw: "501", want: "00501"},
+		{code: `[$-804]yyyy"年"m"月"d"日";@`, raw: "45356", want: "2024-03-05"},
+		{code: "dd/mm/yy", raw: "45356.5", want: "2024-03-05 12:00:00"},
+		{code: "dd/mm/yy", raw: "43894", date1904: true, want: "2024-03-05"},
+		{code: "d-mmm h:mm", raw: "45356.999999999993", want: "2024-03-06 00:00:00"},
+		{code: "mmm", raw: "59", want: "1900-02-28"},
+		{code: "mmm", raw: "61", want: "1900-03-01"},
+		{code: "h:mm AM/PM", raw: "0.75", want: "18:00:00"},
+		{code: "[h]:mm", raw: "1.5", want: "36:00:00"},
+		{code: "yyyy-mm-dd", raw: "20240305", want: "20240305"},
+	} {
+		v, err := styleOfCode(c.code).number([]byte(c.raw), c.date1904)
+		Must(t, err)
+		Equal(t, v.String(), c.want)
+	}
+	_, err := builtInStyle(14).number([]byte("60"), false)
+	Mentions(t, err, "29 February 1900")
+}
+
+func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
+	table := [][]any{{"id", " name "}, {1, "a"}, nil, {" ", ""}, {2, "b"}}
+	want := []string{"id=1 name=a", "id=2 name=b"}
+	Equal(t, ReadFile(t, book(t, "C4", table), Format{}).Rows(), want)
+	Equal(t, ReadFile(t, book(t, "A1", append([][]any{{"Orders"}, {"March"}, nil}, table...)), Format{}).Rows(), want)
+
+	doubtful := book(t, "A1", [][]any{{"Printed", "today"}, {"id", "name", "more"}, {1, "a", 2}})
+	Mentions(t, ReadFile(t, doubtful, Format{}).Err, `"skipRows": 1`)
+	Equal(t, ReadFile(t, doubtful, Format{SkipRows: 1}).Rows(), []string{"id=1 name=a more=2"})
+
+	bare := book(t, "A1", [][]any{{1, nil, 2}})
+	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
+	Equal(t, ReadFile(t, bare, Format{NoHeader: true}).Rows(), []string{"column1=1 column2=NULL column3=2"})
+	Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
+}
+
+func TestSheetsAreChosen(t *testing.T) {
+	path := book(t, "A1", nil, func(f *excelize.File) (err error) {
+		for _, name := range []string{"Hidden", "Orders", "Totals"} {
+			_, added := f.NewSheet(name)
+			err = errors.Join(err, added, f.SetSheetCol(name, "A1", &[]string{"from", name}))
+		}
+		return errors.Join(err, f.SetSheetVisible("Hidden", false))
+	})
+	Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"from=Orders"})
+	Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": %q, "excel": {"sheet": "totals"}}`, path)).Rows(), []string{"from=Totals"})
+	Mentions(t, ReadFile(t, path, Format{Sheet: "Order"}).Err, `"Sheet1", "Hidden", "Orders", "Totals"`)
+}
+
+// raw returns a workbook with this sheet data and these shared strings.
+func raw(t *testing.T, sheet, shared string) string {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for name, content := range map[string]string{
+		"_rels/.rels":                topRelations,
+		"xl/workbook.xml":            fmt.Sprintf(bookTemplate, "S"),
+		"xl/_rels/workbook.xml.rels": strings.NewReplacer("/styles", "/sharedStrings", "styles.xml", "/xl/Strings.xml").Replace(bookRelations),
+		"xl/strings.xml":             "<sst>" + shared + "</sst>",
+		"xl/worksheets/sheet1.xml":   "<x:worksheet><x:sheetData>" + sheet + "</x:sheetData></x:worksheet>",
+	} {
+		part, err := w.Create(name)
+		Must(t, err)
+		_, err = io.WriteString(part, content)
+		Must(t, err)
+	}
+	Must(t, w.Close())
+	return Save(t, "a.xlsx", archive.String())
+}
+
+func TestFormulasRichTextAndOtherProgramsXML(t *testing.T) {
+	path := raw(t, `<x:row><x:c t='s'><x:v>1</x:v></x:c></x:row>
+		<row r="2"><c r="A2" note="a>b"><f>1&lt;2</f><v>3</v></c></row>
+		<row><c t="str"><f>A</f><v>_x0009_&#x41;<![CDATA[<b>]]></v></c></row><!-- <row><c><v>0</v></c></row> -->
+		<row><c t="e"><v>#N/A</v></c></row>
+		<row><c t="d"><v>2024-03-05T10:00:00Z</v></c></row>
+		<row><c><f>1+1</f><v/></c></row>
+		<row><c r="D7"><v>1</v></c></row>`, `<si/><si><r><rPr><b/></rPr><t>東</t></r><r><t>京</t></r><rPh><t>トウキョウ</t></rPh></si>`)
+	got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, SampleRows: 4}), 1)
+	Equal(t, got.Rows(), []string{"東京=3", "東京=\tA<b>", "東京=#N/A", "東京=2024-03-05 10:00:00"})
+	Mentions(t, got.Rejects, "a.xlsx row 6", "no stored result", "cell D7 lies outside the table")
+}
+
+func TestSharedStringsBeyondMemoryWaitOnDisk(t *testing.T) {
+	var table sharedStrings
+	defer table.close()
+	text := func(i int) []byte { return bytes.Repeat(fmt.Append(nil, i), i%5000) }
+	for i := range 4000 {
+		Must(t, table.add(text(i)))
+	}
+	Equal(t, table.spilled > 0 && len(table.tail) > 0, true)
+	for i := range 4000 {
+		got, err := table.appendString([]byte("x"), i)
+		Must(t, err)
+		Equal(t, bytes.Equal(got[1:], text(i)), true)
+	}
+}
+
+func TestWhatIsNoWorkbookIsNamed(t *testing.T) {
+	whole := Load(t, raw(t, "", ""))
+	for path, want := range map[string]string{
+		Save(t, "a.xlsx", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"): ".xls workbook, or one with a password",
+		Save(t, "a.xlsx", "id,name\n"):                        `set "format"`,
+		Save(t, "a.xlsx", whole[:len(whole)-30]):              "cut short",
+		raw(t, "", ""):                                        "is empty",
+		raw(t, `<row><c t="s"><v>4</v></c></row>`, ""):        "string 4 of 0",
+		raw(t, `<row><c r="XFE1"><v>4</v></c></row>`, ""):     "out of place",
+		raw(t, "<row><c><v>"+strings.Repeat("1", 2<<20), ""):  "more than 1048576 bytes",
+	} {
+		Mentions(t, ReadFile(t, path, Format{}).Err, "a.xlsx", want)
+	}
+}
+
+func TestAnotherLibrarySeesRealValuesOrExactText(t *testing.T) {
+	const number, text = excelize.CellTypeUnset, excelize.CellTypeInlineString
+	for _, c := range []struct {
+		kind        plugin.Kind
+		value, show string
+		cell        excelize.CellType
+		round       bool
+	}{
+		{kind: plugin.KindInt, value: "-999999999999999", cell: number},
+		{kind: plugin.KindInt, value: "9007199254740993", cell: text},
+		{kind: plugin.KindDecimal, value: "12.50", cell: number},
+		{kind: plugin.KindDecimal, value: "123456789012345678.91", cell: text},
+		{kind: plugin.KindFloat64, value: "NaN", cell: text},
+		{kind: plugin.KindBool, value: "true", show: "TRUE", cell: excelize.CellTypeBool},
+		{kind: plugin.KindDate, value: "9999-12-31", cell: number},
+		{kind: plugin.KindDate, value: "1900-02-28", cell: text},
+		{kind: plugin.KindTime, value: "23:59:59", cell: number},
+		{kind: plugin.KindTimestamp, value: "2024-03-05 10:00:01", cell: number},
+		{kind: plugin.KindTimestamp, value: "2024-01-02 03:04:05.678901", cell: text},
+		{kind: plugin.KindInstant, value: "2024-03-05T10:00:00+08:00", cell: text},
+		{kind: plugin.KindInstant, value: "2024-03-05T10:00:00.0001+08:00", show: "2024-03-05 02:00:00", cell: number, round: true},
+		{kind: plugin.KindText, value: "=HYPERLINK(\"x\")", cell: text},
+		{kind: plugin.KindText, value: " a\r\nb\t<&> \x00_x0041_ 😀", cell: text},
+	} {
+		schema := plugin.Schema{{Name: "v", Kind: c.kind}}
+		rec := plugin.NewRecord(schema, Value(t, c.kind, c.value))
+		path, _ := WriteFile(t, Format{Sheet: "R&D", Round: c.round}, Source(schema, rec), 1)
+		f, err := excelize.OpenFile(path)
+		Must(t, err)
+		shown, err1 := f.GetCellValue("R&D", "A2")
+		cell, err2 := f.GetCellType("R&D", "A2")
+		formula, err3 := f.GetCellFormula("R&D", "A2")
+		Must(t, errors.Join(err1, err2, err3, f.Close()))
+		if c.show == "" {
+			c.show = c.value
+		}
+		Equal(t, []any{shown, cell, formula}, []any{c.show, c.cell, ""})
+		if back := ReadFile(t, path, Format{}); !c.round {
+			Equal(t, back.Rows(), []string{"v=" + strings.Replace(c.value, "12.50", "12.5", 1)})
+		}
+	}
+}
+
+func TestRowsThatShowNothingSurvive(t *testing.T) {
+	schema := plugin.Schema{{Name: "v", Kind: plugin.KindText}}
+	records := []plugin.Record{plugin.NewRecord(schema), plugin.NewRecord(schema, plugin.Text("")), plugin.NewRecord(schema, plugin.Text(" ")), plugin.NewRecord(schema)}
+	path, _ := WriteFile(t, Format{}, Source(schema, records...), 2)
+	Equal(t, ReadFile(t, path, Format{}).Records, records)
+}
+
+func TestASheetIsNeverCutShort(t *testing.T) {
+	schema := plugin.Schema{{Name: "v", Kind: plugin.KindInt}}
+	source := stream.WithSchema(stream.Generate(maxRows, func(_ int64, rec *plugin.Record) { rec.Reset(schema) }), schema)
+	err := Copy(t, source, file.NewWriter(file.WriterConfig{Path: t.TempDir() + "/a.xlsx", Format: Format{}}), 2).Err
+	Mentions(t, err, "only 1048576 rows") // the header is one
+}
+
+func TestAddaxPlugins(t *testing.T) {
+	dir := t.TempDir() + "/year=2024"
+	schema := plugin.Schema{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}}
+	row := plugin.NewRecord(schema, plugin.Int(math.MaxInt64), plugin.Value{}, plugin.Bytes([]byte(" test ")), plugin.UnixInstant(0, 0))
+	for range 2 {
+		Must(t, WriteWith(t, Factories(), "excelwriter", fmt.Sprintf(`{"path": %q, "fileName": "test", "header": ["长度"]}`, dir), Source(schema, row, row), 2))
+	}
+	got := ReadWith(t, Factories(), "excelreader", fmt.Sprintf(`{"path": %q, "header": true, "skipRows": 1}`, dir+"/.."))
+	Equal(t, got.Rows(), []string{"column1=9223372036854775807 column2=NULL column3=test column4=1970-01-01 08:00:00"})
+	Mentions(t, WriteWith(t, Factories(), "excelwriter", `{"path": "x", "fileName": "a.xls"}`, Source(schema), 1), "fileName")
+}
+
+// FuzzText checks that any text is written as XML, and read back the same.
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"_x0041_", "_x0041\x01", "a\r\n\uffff]]>", "__x005F_x_"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if !utf8.ValidString(text) || len(text) > maxCellLength {
+			return
+		}
+		cell, err := appendText([]byte("<c"), []byte(text), plainStyle)
+		Must(t, errors.Join(err, xml.Unmarshal(cell, new(struct{}))))
+		s := xmlScanner{r: bytes.NewReader(cell)}
+		Must(t, errors.Join(s.next(), s.next(), s.readString("is")))
+		Equal(t, string(s.text), text)
+	})
+}
+
+// FuzzSheet checks that no sheet causes a panic, and that the tags are those of encoding/xml.
+func FuzzSheet(f *testing.F) {
+	f.Add(`<?xml version="1.0"?><a:row r='1'><c r="B1" t="inlineStr" x=">"><is><t>a&amp;<![CDATA[<]]></t></is></c><!-- > --><c s="0"><v>1.5</v></c></a:row>`)
+	f.Fuzz(func(t *testing.T, text string) {
+		sheet := sheetReader{book: &workbook{styles: []numberStyle{{date: true}}}, scanner: xmlScanner{r: strings.NewReader(text)}}
+		for more := true; more; {
+			more, _ = sheet.next(new(row))
+		}
+		var got, want []string
+		for d := xml.NewDecoder(strings.NewReader(text)); ; {
+			token, err := d.Token()
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			start, isStart := token.(xml.StartElement)
+			if _, isDirective := token.(xml.Directive); err != nil || isDirective || strings.Contains(start.Name.Local, ":") {
+				return
+			}
+			if isStart {
+				want = append(want, start.Name.Local)
+			}
+		}
+		for s := (xmlScanner{r: iotest.OneByteReader(strings.NewReader(text))}); s.next() == nil; {
+			if !s.closing {
+				got = append(got, string(s.name))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("tags %q, want %q", got, want)
+		}
+	})
+}

@@ -1,0 +1,277 @@
+package s3
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/sluice-etl/sluice/internal/testserver"
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
+	"github.com/sluice-etl/sluice/plugin/file/internal/storetest"
+	"github.com/sluice-etl/sluice/plugin/file/parquet"
+)
+
+const (
+	accessID  = "sluice-test"
+	accessKey = "canary-9@x/key"
+)
+
+// A server is MinIO with one bucket.
+type server struct {
+	Store
+	addr   string
+	client *minio.Client
+}
+
+func startServer(t *testing.T) server {
+	program := testserver.NeedProgram(t, "minio")
+	transport := &http.Transport{DisableKeepAlives: true}
+	var client *minio.Client
+	process := testserver.Run(t, testserver.Program{
+		Command: func(dir string, port int) (*exec.Cmd, error) {
+			cmd := exec.Command(program, "server", dir+"/data", "--quiet", "--certs-dir", dir+"/certs", "--address", fmt.Sprint("127.0.0.1:", port))
+			cmd.Env = []string{
+				"HOME=" + dir, "MINIO_ROOT_USER=" + accessID, "MINIO_ROOT_PASSWORD=" + accessKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off",
+				"MINIO_CALLHOME_ENABLE=off", "MINIO_KMS_SECRET_KEY=test:" + base64.StdEncoding.EncodeToString(storetest.Noise(32)),
+			}
+			return cmd, nil
+		},
+		Ready: func(addr string) (err error) {
+			options := &minio.Options{Creds: credentials.NewStaticV4(accessID, accessKey, ""), Transport: transport, Region: "us-east-1", MaxRetries: 1}
+			if client, err = minio.New(addr, options); err != nil {
+				return err
+			}
+			return client.MakeBucket(t.Context(), "data", minio.MakeBucketOptions{})
+		},
+	})
+	return server{Store{Bucket: "data", Endpoint: "http://" + process.Addr, AccessID: accessID, AccessKey: accessKey}, process.Addr, client}
+}
+
+func newDir(*testing.T) string { return rand.Text() }
+
+func TestMinIO(t *testing.T) {
+	s := startServer(t)
+	storetest.Test(t, s.Store, newDir)
+	for name, test := range map[string]func(*testing.T, server){
+		"a failed upload is aborted":            failedUploadIsAborted,
+		"the server joins large parts":          serverJoinsParts,
+		"a broken download is taken up":         brokenDownload,
+		"versions are never mixed":              replacedObject,
+		"refusals name the cause":               refusals,
+		"URLs take keys from the environment":   urls,
+		"ossreader's patterns span directories": patterns,
+		"osswriter and s3writer name objects":   dataXWriters,
+		"osswriter and ossreader take Parquet":  dataXParquet,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, s) })
+	}
+	t.Run("no upload is left unfinished", func(t *testing.T) {
+		for upload := range s.client.ListIncompleteUploads(t.Context(), s.Bucket, "", true) {
+			t.Errorf("%s: %v", upload.Key, upload.Err)
+		}
+	})
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// watched returns the store with watch in front of every request.
+func (s server) watched(watch func(*http.Request) error) Store {
+	transport := &http.Transport{DisableKeepAlives: true}
+	s.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+		if err := watch(r); err != nil {
+			return nil, err
+		}
+		return transport.RoundTrip(r)
+	})
+	return s.Store
+}
+
+func failedUploadIsAborted(t *testing.T, s server) {
+	dir := newDir(t)
+	unfinished := func(key string) (n int) {
+		for range s.client.ListIncompleteUploads(t.Context(), s.Bucket, key, true) {
+			n++
+		}
+		return n
+	}
+	var key string
+	store := s.watched(func(r *http.Request) error {
+		if r.URL.Query().Get("partNumber") != "2" {
+			return nil
+		}
+		key = strings.TrimPrefix(r.URL.Path, "/data/")
+		Equal(t, unfinished(key), 1)
+		return errors.New("the second part is lost")
+	})
+	Mentions(t, Copy(t, storetest.FailingSource(40_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store}), 1).Err, "the second part is lost")
+	Equal(t, unfinished(key), 0)
+	Equal(t, storetest.Names(t, storetest.Connect(t, s), dir), nil)
+}
+
+func serverJoinsParts(t *testing.T, s server) {
+	s.Encrypt = true
+	dir, v, noise := newDir(t), storetest.Connect(t, s), storetest.Noise(6<<20)
+	storetest.Put(t, v, dir+"/large", noise)
+	storetest.Put(t, v, dir+"/small", []byte("header,row"))
+	large, small := file.Section{Name: dir + "/large", Start: 3, End: 6 << 20}, file.Section{Name: dir + "/small", Start: 7, End: 10}
+	if err := v.Concat(t.Context(), dir+"/joined", []file.Section{small, large}); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("a small first part: %v", err)
+	}
+	Must(t, v.Concat(t.Context(), dir+"/joined", []file.Section{large, {Name: dir + "/small", Start: 10, End: 10}, small}))
+	Must(t, v.Rename(t.Context(), dir+"/joined", dir+"/final"))
+	got, err := storetest.Get(t.Context(), v, dir+"/final")
+	Must(t, err)
+	Equal(t, bytes.Equal(got, append(noise[3:], "row"...)), true)
+	info, err := s.client.StatObject(t.Context(), s.Bucket, dir+"/final", minio.StatObjectOptions{})
+	Must(t, err)
+	Equal(t, info.Metadata.Get("X-Amz-Server-Side-Encryption"), "AES256")
+}
+
+func brokenDownload(t *testing.T, s server) {
+	name, noise, proxy := newDir(t), storetest.Noise(3<<20), testserver.NewProxy(t, s.addr)
+	s.Endpoint = "http://" + proxy.Addr
+	v := storetest.Connect(t, s)
+	storetest.Put(t, v, name, noise)
+	proxy.MustStrike(t, testserver.Fault{Action: testserver.Cut, Direction: testserver.ToClient, Bytes: 1 << 20})
+	got, err := storetest.Get(t.Context(), v, name)
+	Must(t, err)
+	Equal(t, bytes.Equal(got, noise), true)
+}
+
+func replacedObject(t *testing.T, s server) {
+	name, reading, writing := newDir(t), storetest.Connect(t, s), storetest.Connect(t, s)
+	storetest.Put(t, writing, name, []byte("version 1"))
+	r, err := reading.OpenAt(t.Context(), name)
+	Must(t, err)
+	buf := make([]byte, 4)
+	if n, err := r.ReadAt(buf, 7); n != 2 || !errors.Is(err, io.EOF) {
+		t.Errorf("at the end: %d, %v", n, err)
+	}
+	storetest.Put(t, writing, name, []byte("version 2"))
+	_, err = r.ReadAt(buf, 5)
+	Mentions(t, err, "replaced while")
+}
+
+func refusals(t *testing.T, s server) {
+	wrongKey, wrongBucket := s.Store, s.Store
+	wrongKey.AccessKey += "-wrong"
+	wrongBucket.Bucket = "other"
+	for want, store := range map[string]Store{"check accessId": wrongKey, `has no bucket "other"`: wrongBucket} {
+		err := Read(t, file.NewReader(file.ReaderConfig{Path: "a.csv", Store: store}), 1).Err
+		if Mentions(t, err, want); errors.Is(err, plugin.ErrTransient) || strings.Contains(fmt.Sprintf("%v %+v", err, store), "canary") {
+			t.Errorf("transient, or with the key: %v", err)
+		}
+	}
+}
+
+func (s server) params(more string, args ...any) string {
+	return fmt.Sprintf(`{"endpoint": %q, "accessId": %q, "accessKey": %q, "bucket": "data", %s}`, s.Endpoint, accessID, accessKey, fmt.Sprintf(more, args...))
+}
+
+func people() plugin.Reader[plugin.Record] {
+	schema := plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "name", Kind: plugin.KindText}}
+	return Source(schema, plugin.NewRecord(schema, plugin.Int(1), plugin.Text(" Ada")), plugin.NewRecord(schema, plugin.Int(2)))
+}
+
+func urls(t *testing.T, s server) {
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL_S3": s.Endpoint, "AWS_ACCESS_KEY_ID": accessID, "AWS_SECRET_ACCESS_KEY": accessKey, "AWS_SESSION_TOKEN": "",
+		"OSS_ENDPOINT": s.Endpoint, "OSS_ACCESS_KEY_ID": accessID, "OSS_ACCESS_KEY_SECRET": accessKey, "OSS_SESSION_TOKEN": "",
+	} {
+		t.Setenv(name, value)
+	}
+	dir, factories := newDir(t), file.Factories(Extension(), parquet.Extension())
+	Must(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(`{"path": "s3://data/%s/people.parquet"}`, dir), people(), 2))
+	Equal(t, ReadWith(t, factories, "filereader", fmt.Sprintf(`{"path": "oss://data/%s/p?ople.*"}`, dir)).Rows(), []string{"id=1 name= Ada", "id=2 name=NULL"})
+}
+
+func patterns(t *testing.T, s server) {
+	dir, v := newDir(t), storetest.Connect(t, s)
+	for _, key := range []string{"up_1.csv", "up_x/2.csv", "up_3xcsv", "other/up_4.csv", "exact[5]", "b6.txt", "b77.txt"} {
+		storetest.Put(t, v, dir+"/"+key, []byte(" "+key+"\n"))
+	}
+	params := s.params(`"object": ["%[1]s/up_*.csv", "%[1]s/exact[5]", "/%[1]s/b?.txt"], "column": ["*"]`, dir)
+	Equal(t, ReadWith(t, Factories(), "ossreader", params).Rows(), []string{"column1=b6.txt", "column1=up_1.csv", "column1=up_x/2.csv", "column1=exact[5]"})
+	Equal(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/b6.txt"`, dir)).Rows(), []string{"column1= b6.txt"})
+	Mentions(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/missing.txt"`, dir)).Err, "missing.txt")
+	Equal(t, ReadWith(t, Factories(), "ossreader", s.params(`"object": "%s/no/ne*", "successOnNoObject": true`, dir)).Rows(), nil)
+}
+
+func dataXWriters(t *testing.T, s server) {
+	v := storetest.Connect(t, s)
+	for _, c := range []struct{ writer, params, key, content string }{
+		{"osswriter", `"object": "%s/out", "suffix": "txt"`, `^out__[0-9a-f]{32}\.txt$`, "1, Ada\n2,null\n"},
+		{"osswriter", `"object": "%s/out", "writeSingleObject": true, "header": ["a", "b"]`, `^out$`, "a,b\n1, Ada\n2,null\n"},
+		{"s3writer", `"object": "%s/out.v1.csv", "encoding": ""`, `^out\.v1_[0-9a-f]{32}\.csv$`, "1, Ada\n2,\\N\n"},
+	} {
+		dir := newDir(t)
+		storetest.Put(t, v, dir+"/outsider.csv", nil)
+		for range 2 {
+			Must(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "truncate"`, dir), people(), 1))
+		}
+		names := storetest.Names(t, v, dir)
+		if len(names) != 2 || !regexp.MustCompile(c.key).MatchString(names[0]) || names[1] != "outsider.csv" {
+			t.Fatalf("%s left %q", c.params, names)
+		}
+		content, err := storetest.Get(t.Context(), v, path.Join(dir, names[0]))
+		Must(t, err)
+		Equal(t, string(content), c.content)
+		Mentions(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "nonConflict"`, dir), people(), 1), "exists")
+	}
+}
+
+func dataXParquet(t *testing.T, s server) {
+	dir := newDir(t)
+	Must(t, WriteWith(t, Factories(), "osswriter", s.params(`"fileFormat": "parquet", "path": "/%s", "fileName": "p", "compress": "GZIP",
+		"column": [{"name": "n", "type": "DECIMAL"}, {"name": "who", "type": "STRING"}]`, dir), people(), 1))
+	t.Log(storetest.Names(t, storetest.Connect(t, s), dir), ReadWith(t, Factories(), "ossreader", s.params(`"fileFormat": "parquet", "object": "%s/p__*.parquet"`, dir)))
+	all := s.params(`"fileFormat": "parquet", "object": "%s/p__*.parquet"`, dir)
+	Equal(t, ReadWith(t, Factories(), "ossreader", all).Rows(), []string{"n=1.00 who= Ada", "n=2.00 who=NULL"})
+	picked := s.params(`"fileFormat": "parquet", "object": "%s/*", "column": [{"value": "k", "type": "string"}, {"index": 0, "type": "long"}]`, dir)
+	Equal(t, ReadWith(t, Factories(), "ossreader", picked).Rows(), []string{"column1=k column2=1", "column1=k column2=2"})
+}
+
+func TestWhatIsNotBuiltIsRefusedByName(t *testing.T) {
+	s := server{Store: Store{Endpoint: "http://127.0.0.1:1"}}
+	for key, params := range map[string]string{
+		"ORC":           `"fileFormat": "orc"`,
+		"parquetSchema": `"fileFormat": "parquet", "parquetSchema": "message m {}"`,
+		"partition":     `"partition": ["day"]`,
+		"syncMode":      `"syncMode": "copy"`,
+		"appended":      `"writeSingleObject": true, "writeMode": "append"`,
+	} {
+		_, err := LoadJob(t, Factories(), "streamreader", `{"column": [{"value": "x"}], "sliceRecordCount": 1}`, "osswriter", s.params(`"object": "o", %s`, params))
+		Mentions(t, err, key)
+	}
+}
+
+func TestRegionComesFromTheEndpointsName(t *testing.T) {
+	for host, want := range map[string]string{
+		"oss-cn-hangzhou.aliyuncs.com": "cn-hangzhou", "s3.oss-ap-southeast-1-internal.aliyuncs.com": "ap-southeast-1",
+		"s3.eu-west-1.amazonaws.com": "eu-west-1", "minio.example.com": "",
+	} {
+		Equal(t, regionOf(&url.URL{Host: host}), want)
+	}
+}
+
+func TestLargeSectionsAreCopiedInEqualPieces(t *testing.T) {
+	const half = copyPartSize/2 + 1
+	Equal(t, cutForCopying([]file.Section{{Name: "a", Start: 5, End: 5 + 2*half}}), []file.Section{{Name: "a", Start: 5, End: 5 + half}, {Name: "a", Start: 5 + half, End: 5 + 2*half}})
+}
