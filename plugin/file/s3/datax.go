@@ -47,7 +47,8 @@ func (p bucketParams) store(scheme string) Store {
 
 type readerParams struct {
 	bucketParams
-	Object            []string `param:"object,required" doc:"Keys, or patterns in which * stands for anything, slashes included, and ? for one character. With fileFormat parquet they are read as Parquet."`
+	Object            []string `param:"object,required" doc:"Keys, or patterns in which * stands for anything, slashes included, and ? for one character."`
+	FileFormat        string   `doc:"csv (the default) and text are both read as CSV; or parquet."`
 	SuccessOnNoObject bool     `doc:"Lets the patterns match nothing."`
 	EnableInnerSplit  bool     `doc:"Ignored: a large object is split wherever that is safe."`
 	BalanceThreshold  float64  `doc:"Ignored."`

@@ -241,7 +241,6 @@ func dataXParquet(t *testing.T, s server) {
 	dir := newDir(t)
 	Must(t, WriteWith(t, Factories(), "osswriter", s.params(`"fileFormat": "parquet", "path": "/%s", "fileName": "p", "compress": "GZIP",
 		"column": [{"name": "n", "type": "DECIMAL"}, {"name": "who", "type": "STRING"}]`, dir), people(), 1))
-	t.Log(storetest.Names(t, storetest.Connect(t, s), dir), ReadWith(t, Factories(), "ossreader", s.params(`"fileFormat": "parquet", "object": "%s/p__*.parquet"`, dir)))
 	all := s.params(`"fileFormat": "parquet", "object": "%s/p__*.parquet"`, dir)
 	Equal(t, ReadWith(t, Factories(), "ossreader", all).Rows(), []string{"n=1.00 who= Ada", "n=2.00 who=NULL"})
 	picked := s.params(`"fileFormat": "parquet", "object": "%s/*", "column": [{"value": "k", "type": "string"}, {"index": 0, "type": "long"}]`, dir)
