@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -74,4 +75,12 @@ func Example_funcsInSteps() {
 	// Output:
 	// order 2
 	// 1 1 <nil>
+}
+
+func Example_state() {
+	var job container.Job[Order]
+	tenant := "acme"
+
+	job.Name = "orders-" + tenant
+	job.State = container.State{Store: state.Dir("/var/lib/sync")}
 }
