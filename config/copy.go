@@ -99,6 +99,9 @@ func endpoint(place string) (system string, params object) {
 			return "sqlite", object{"url": "sqlite:" + place}
 		}
 	}
+	if strings.HasPrefix(strings.ToLower(place), "jdbc:") {
+		return "rdbms", object{"url": place}
+	}
 	return "file", object{"path": place}
 }
 

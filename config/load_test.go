@@ -65,7 +65,7 @@ type made struct {
 	params params
 }
 
-func registry(t testing.TB, more ...plugin.Factory) plugin.Registry {
+func registry(t testing.TB) plugin.Registry {
 	t.Helper()
 	check := func(p params) (err error) {
 		if p.WriteMode == "panic" {
@@ -79,11 +79,11 @@ func registry(t testing.TB, more ...plugin.Factory) plugin.Registry {
 		}
 		return err
 	}
-	r, err := plugin.NewRegistry(append(more,
+	r, err := plugin.NewRegistry(
 		plugin.ReaderFactory("testreader", "Reads.", func(p params) (plugin.Reader[plugin.Record], error) { return made{params: p}, check(p) }),
 		plugin.WriterFactory("testwriter", "Writes.", func(p params) (plugin.Writer[plugin.Record], error) {
 			return plugin.WriterFunc[plugin.Record](nil), check(p)
-		}))...)
+		}))
 	if err != nil {
 		t.Fatal(err)
 	}

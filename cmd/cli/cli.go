@@ -72,6 +72,7 @@ func (a *app) execute(ctx context.Context, args []string) (err error) {
 	}
 	root := a.rootCommand()
 	root.AddCommand(a.commands()...)
+	root.PersistentPreRunE = protectArguments
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	if failed, ok := errors.AsType[actionError](err); ok {

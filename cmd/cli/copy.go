@@ -93,6 +93,9 @@ func (f *copyFlags) between(args []string) config.Copy {
 
 // loadCopy words faults and warnings for someone who has seen no job file.
 func (a *app) loadCopy(files *fileFlags, c config.Copy) (*config.File, error) {
+	if c.Channels < 1 {
+		return nil, usageError{errors.New("--channels must be at least 1")}
+	}
 	text, err := c.JobFile()
 	if err != nil {
 		return nil, usageError{err}

@@ -108,7 +108,7 @@ func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout config.Stdo
 		a.showProgress(&j, stdout)
 	}
 	report, err := f.runner()(j, ctx)
-	outcome.add(report)
+	outcome.include(report)
 	if err != nil {
 		return fmt.Errorf("%w%s", err, aftermath(report, err, j.State.Store != nil))
 	}

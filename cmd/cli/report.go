@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/sluice-etl/sluice/container"
 )
@@ -22,12 +25,12 @@ type outcome struct {
 	onStdout bool
 }
 
-func (o *outcome) add(report container.Report) {
+func (o *outcome) include(report container.Report) {
 	if o.Started.IsZero() {
 		o.Report = report
 		return
 	}
-	o.Counts.Add(report.Counts)
+	o.Add(report.Counts)
 	o.Elapsed += report.Elapsed
 	o.Staged += report.Staged
 	o.Tasks += report.Tasks
@@ -55,6 +58,18 @@ func (a *app) reporting(path string, work func(*outcome) error) error {
 		}
 		return o, err
 	})
+}
+
+// protectArguments refuses a --report that would empty the job file or the source.
+func protectArguments(cmd *cobra.Command, args []string) error {
+	path, _ := cmd.Flags().GetString("report") // "" for a command without one
+	report, _ := os.Stat(path)
+	for _, arg := range args {
+		if info, err := os.Stat(strings.TrimPrefix(arg, "sqlite:")); err == nil && info.Mode().IsRegular() && os.SameFile(info, report) {
+			return fmt.Errorf("--report would replace %s; give it a file of its own", arg)
+		}
+	}
+	return nil
 }
 
 // writingJSON writes what work returns to path, if there is one. The file is emptied first,

@@ -67,7 +67,7 @@ func (a *app) groupCommand() *cobra.Command {
 			report.Add(result.Counts)
 			report.TasksCommitted++
 		}
-		if s.outcome.add(report); err == nil && !s.quiet {
+		if s.outcome.include(report); err == nil && !s.quiet {
 			fmt.Fprintf(a.stderr, "group %d: %s\n", id, counts(report.Counts))
 		}
 		return err
@@ -86,7 +86,7 @@ func (a *app) finishCommand() *cobra.Command {
 			return s.Abort(ctx)
 		}
 		report, err := s.Finish(ctx)
-		if s.outcome.add(report); err == nil && !s.quiet {
+		if s.outcome.include(report); err == nil && !s.quiet {
 			fmt.Fprint(a.stderr, summary(report))
 		}
 		return err
