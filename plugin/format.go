@@ -1,8 +1,10 @@
 package plugin
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"math"
+	"math/bits"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -87,7 +89,13 @@ func appendQuoted(dst []byte, s string) []byte {
 	const hexDigits = "0123456789abcdef"
 	dst = append(dst, '"')
 	copied := 0
-	for i := range len(s) {
+	for i := 0; i < len(s); i++ {
+		for ; i+8 < len(s); i += 8 {
+			if found := escapes(binary.LittleEndian.Uint64([]byte(s[i : i+8]))); found != 0 {
+				i += bits.TrailingZeros64(found) / 8
+				break
+			}
+		}
 		c := s[i]
 		if c >= ' ' && c != '"' && c != '\\' {
 			continue
@@ -108,6 +116,13 @@ func appendQuoted(dst []byte, s string) []byte {
 		}
 	}
 	return append(append(dst, s[copied:]...), '"')
+}
+
+// escapes looks at eight bytes at once. The lowest bit of its result lies in the first that
+// is a quote, a backslash or a control character.
+func escapes(word uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs
 }
 
 func appendFloat(dst []byte, v Value, format byte) []byte {

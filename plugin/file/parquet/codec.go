@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/andybalholm/brotli"
@@ -161,4 +160,10 @@ func unframeLZ4(dst, src []byte) bool {
 }
 
 // resize returns n elements of unspecified content, in s if they fit.
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+// Otherwise it leaves room, since the next page is likely to be about as large.
+func resize[T any](s []T, n int) []T {
+	if n > cap(s) {
+		return make([]T, n, n+n/8)
+	}
+	return s[:n]
+}

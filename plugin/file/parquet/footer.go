@@ -21,37 +21,37 @@ const (
 
 var errEncrypted = errors.New("it is an encrypted Parquet file, which is not supported")
 
-// readFooter returns the metadata at the end of a file, and the offset at which it starts.
-func readFooter(r io.ReaderAt, size int64) (*format.FileMetaData, int64, error) {
+// readFooter returns the metadata at the end of a file.
+func readFooter(r io.ReaderAt, size int64) (*format.FileMetaData, error) {
 	if size < int64(len(magic)+tailBytes) {
-		return nil, 0, fmt.Errorf("it has only %d bytes, so it is no Parquet file", size)
+		return nil, fmt.Errorf("it has only %d bytes, so it is no Parquet file", size)
 	}
 	tail, err := readAt(r, size-int64(tailBytes), int64(tailBytes))
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	length := int64(binary.LittleEndian.Uint32(tail))
 	start := size - int64(tailBytes) - length
 	switch {
 	case string(tail[4:]) == encryptedMagic:
-		return nil, 0, errEncrypted
+		return nil, errEncrypted
 	case string(tail[4:]) != magic || start < int64(len(magic)):
-		return nil, 0, errors.New("it does not end in a Parquet footer: it is cut short, still being written, or of another format")
+		return nil, errors.New("it does not end in a Parquet footer: it is cut short, still being written, or of another format")
 	case length > maxFooterBytes:
-		return nil, 0, fmt.Errorf("its footer has %d bytes, and the limit is %d", length, maxFooterBytes)
+		return nil, fmt.Errorf("its footer has %d bytes, and the limit is %d", length, maxFooterBytes)
 	}
 	data, err := readAt(r, start, length)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	var footer format.FileMetaData
 	if _, err := unmarshal(data, &footer); err != nil {
-		return nil, 0, fmt.Errorf("its footer is damaged: %w", err)
+		return nil, fmt.Errorf("its footer is damaged: %w", err)
 	}
 	if footer.EncryptionAlgorithm.Value != nil {
-		return nil, 0, errEncrypted
+		return nil, errEncrypted
 	}
-	return &footer, start, nil
+	return &footer, nil
 }
 
 // writeFooter ends a file.

@@ -36,7 +36,7 @@ func open(ctx context.Context, in *file.Input) (_ *openFile, err error) {
 }
 
 func (f *openFile) load() error {
-	footer, _, err := readFooter(f, f.size)
+	footer, err := readFooter(f, f.size)
 	if err != nil {
 		return err
 	}

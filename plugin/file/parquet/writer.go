@@ -255,55 +255,51 @@ func (w *writer) Close() error {
 	return w.buffer.Flush()
 }
 
-// join copies the row groups of parts as they are, and describes them in a new footer.
+// join puts parts in a row, and describes their row groups in a new footer. Their own
+// footers stay where they are: readers go by offsets, and so never see them.
 func (l *layout) join(ctx context.Context, w io.Writer, parts []*file.Input) error {
-	out := &countingWriter{w: w}
-	if _, err := io.WriteString(out, magic); err != nil {
-		return err
-	}
-	var groups []format.RowGroup
-	buf := make([]byte, 1<<20)
 	for _, part := range parts {
-		moved, err := copyGroups(ctx, out, part, buf)
+		r, err := part.Open(ctx, file.Range{End: part.Size})
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(w, r)
+		if err := errors.Join(err, r.Close(), context.Cause(ctx)); err != nil {
+			return err
+		}
+	}
+	return l.trailer(ctx, w, parts)
+}
+
+func (l *layout) trailer(ctx context.Context, w io.Writer, parts []*file.Input) error {
+	var groups []format.RowGroup
+	var offset int64
+	for _, part := range parts {
+		f, err := open(ctx, part)
 		if err != nil {
 			return fmt.Errorf("%s: %w", part.Name, err)
 		}
-		groups = append(groups, moved...)
+		for _, group := range f.groups {
+			groups = append(groups, moved(group, offset))
+		}
+		offset += f.size
+		if err := f.Close(); err != nil {
+			return err
+		}
 	}
-	return writeFooter(out, l.footer(groups))
+	return writeFooter(w, l.footer(groups))
 }
 
-func copyGroups(ctx context.Context, out *countingWriter, part *file.Input, buf []byte) ([]format.RowGroup, error) {
-	r, size, err := part.OpenAt(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	footer, end, err := readFooter(r, size)
-	if err != nil {
-		return nil, err
-	}
-	shift := out.n - int64(len(magic))
-	for offset := int64(len(magic)); offset < end; offset += int64(len(buf)) {
-		piece := buf[:min(int64(len(buf)), end-offset)]
-		if _, err := r.ReadAt(piece, offset); err != nil || ctx.Err() != nil {
-			return nil, cmp.Or(err, context.Cause(ctx))
-		}
-		if _, err := out.Write(piece); err != nil {
-			return nil, err
+// moved returns group as it is described once it lies so many bytes later in a file.
+func moved(group format.RowGroup, by int64) format.RowGroup {
+	group.FileOffset += by
+	for i := range group.Columns {
+		meta := &group.Columns[i].MetaData
+		if meta.DataPageOffset += by; meta.DictionaryPageOffset > 0 {
+			meta.DictionaryPageOffset += by
 		}
 	}
-	for i := range footer.RowGroups {
-		group := &footer.RowGroups[i]
-		group.FileOffset += shift
-		for j := range group.Columns {
-			meta := &group.Columns[j].MetaData
-			if meta.DataPageOffset += shift; meta.DictionaryPageOffset > 0 {
-				meta.DictionaryPageOffset += shift
-			}
-		}
-	}
-	return footer.RowGroups, nil
+	return group
 }
 
 type countingWriter struct {

@@ -3,13 +3,11 @@ package s3
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"path"
 	"regexp"
 	"strings"
@@ -27,8 +25,8 @@ import (
 )
 
 const (
-	accessID  = "sluice-test"
-	accessKey = "canary-9@x/key"
+	accessID  = testserver.MinIOAccessID
+	accessKey = testserver.MinIOAccessKey
 )
 
 // A server is MinIO with one bucket.
@@ -39,26 +37,9 @@ type server struct {
 }
 
 func startServer(t *testing.T) server {
-	program := testserver.NeedProgram(t, "minio")
-	transport := &http.Transport{DisableKeepAlives: true}
-	var client *minio.Client
-	process := testserver.Run(t, testserver.Program{
-		Command: func(dir string, port int) (*exec.Cmd, error) {
-			cmd := exec.Command(program, "server", dir+"/data", "--quiet", "--certs-dir", dir+"/certs", "--address", fmt.Sprint("127.0.0.1:", port))
-			cmd.Env = []string{
-				"HOME=" + dir, "MINIO_ROOT_USER=" + accessID, "MINIO_ROOT_PASSWORD=" + accessKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off",
-				"MINIO_CALLHOME_ENABLE=off", "MINIO_KMS_SECRET_KEY=test:" + base64.StdEncoding.EncodeToString(storetest.Noise(32)),
-			}
-			return cmd, nil
-		},
-		Ready: func(addr string) (err error) {
-			options := &minio.Options{Creds: credentials.NewStaticV4(accessID, accessKey, ""), Transport: transport, Region: "us-east-1", MaxRetries: 1}
-			if client, err = minio.New(addr, options); err != nil {
-				return err
-			}
-			return client.MakeBucket(t.Context(), "data", minio.MakeBucketOptions{})
-		},
-	})
+	process := testserver.MinIO(t, "data")
+	client, err := minio.New(process.Addr, &minio.Options{Creds: credentials.NewStaticV4(accessID, accessKey, ""), Transport: &http.Transport{DisableKeepAlives: true}})
+	Must(t, err)
 	return server{Store{Bucket: "data", Endpoint: "http://" + process.Addr, AccessID: accessID, AccessKey: accessKey}, process.Addr, client}
 }
 
