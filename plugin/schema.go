@@ -62,7 +62,8 @@ type Column struct {
 	Kind    Kind `json:"kind"`
 	NotNull bool `json:"notNull,omitempty"`
 
-	// Bits is the width of an integer.
+	// Bits is the width of an integer. For an inferred decimal, 64 says that a float64
+	// holds every sampled value.
 	Bits int `json:"bits,omitempty"`
 	// Length is the most characters of a text, or the most bytes of a byte string.
 	Length int `json:"length,omitempty"`
