@@ -73,7 +73,14 @@ func (a *attempt) add(rec *plugin.Record, row uint64) {
 	case narrowing:
 		a.ranges[a.rangeOf(a.sortKey())].add(a.side, row)
 	case collecting:
-		if key := a.sortKey(); a.suspects(key) && a.collection.takes(key) {
+		key := a.sortKey()
+		if !a.suspects(key) {
+			return
+		}
+		if a.sample.wants(row) {
+			a.sample.add(row, key)
+		}
+		if a.collection.takes(key) {
 			a.collection.add(key, a.side, a.hashes, func() plugin.Record { return a.shownKey(rec) })
 		}
 	}

@@ -93,7 +93,7 @@ func (c *comparison) match(targets []plugin.Table) error {
 		c.routes, c.targets = append(c.routes, route{p, fields}), append(c.targets, p)
 	}
 	for _, p := range c.targets {
-		p.sample = newSample(len(c.targets))
+		p.sample = newSample(c.memory / 4 / len(c.targets))
 	}
 	return nil
 }
@@ -148,7 +148,7 @@ func (c *comparison) advance() (more bool) {
 	for _, p := range c.targets {
 		if p.stage != finished {
 			// Each attempt of either side collects by itself, and the pair keeps what they commit.
-			p.advance(c.MaxKeys, max(collectionBytes/(2*c.channels+differing), 64<<10))
+			p.advance(c.MaxKeys, max(c.memory/(2*c.channels+differing), 16<<10))
 			more = more || p.stage != finished
 		}
 	}

@@ -31,7 +31,7 @@ func (h *jsonHasher) hash(text []byte) (hash uint64, ok bool) {
 	h.decoder.Reset(&h.input, jsontext.AllowDuplicateNames(true))
 	h.members, h.failed = h.members[:0], false
 	hash = h.value()
-	return hash, !h.failed && len(bytes.TrimSpace(text[h.decoder.InputOffset():])) == 0
+	return hash, !h.failed && len(bytes.Trim(text[h.decoder.InputOffset():], " \t\r\n")) == 0
 }
 
 func (h *jsonHasher) value() uint64 {

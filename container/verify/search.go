@@ -35,13 +35,14 @@ type stage int
 const (
 	summing    stage = iota // the checksums are taken, and a sample of the keys
 	narrowing               // the ranges between the sampled keys get checksums of their own
-	collecting              // each key in the first ranges that differ gets one
+	collecting              // each key in the first ranges that differ gets one, and those are sampled
 	finished
 )
 
+// These are rough, and leave out the bytes of keys and the balances of columns.
 const (
-	collectionBytes = 24 << 20 // shared by all the collections of a pass
-	entryBytes      = 320      // roughly, without the key and the columns
+	entryBytes  = 320
+	sampleBytes = 48
 )
 
 // advance moves on after a pass. limit is the bytes that one collection may hold.
@@ -53,10 +54,8 @@ func (p *pair) advance(maxKeys, limit int) {
 		}
 		p.stage = collecting
 		if max(p.rows[source], p.rows[target]) > int64(limit/(entryBytes+8*len(p.columns))/2) {
-			p.stage, p.bounds = narrowing, p.sample.sorted()
-			p.ranges = make([]tally, len(p.bounds)+1)
+			p.narrow()
 		}
-		p.sample = nil
 	case narrowing:
 		p.suspected = make([]bool, len(p.ranges))
 		for i, wanted := 0, maxKeys; i < len(p.ranges) && wanted > 0; i++ {
@@ -69,9 +68,21 @@ func (p *pair) advance(maxKeys, limit int) {
 		p.differences = p.collected(maxKeys)
 		if p.floor = p.collection.ceiling; p.differences != nil || p.floor == "" {
 			p.stage = finished
+		} else {
+			p.narrow() // the collection was full before it came to a difference
 		}
 	}
+	p.sample.reset()
 	p.collection = collection{limit: limit}
+}
+
+// narrow cuts the ranges at the sampled keys, and has them tallied if that has made more.
+func (s *search) narrow() {
+	bounds := slices.AppendSeq(slices.Clone(s.bounds), maps.Values(s.sample.keys))
+	slices.Sort(bounds)
+	if bounds = slices.Compact(bounds); len(bounds) > len(s.bounds) {
+		s.stage, s.bounds, s.ranges = narrowing, bounds, make([]tally, len(bounds)+1)
+	}
 }
 
 func (s *search) rangeOf(key []byte) int {
@@ -111,11 +122,15 @@ type sample struct {
 	keys map[uint64]string
 }
 
-// newSample returns the sample of one among so many pairs.
-func newSample(pairs int) *sample {
-	s := &sample{size: min(max((1<<17)/pairs, 128), 1<<13), keys: map[uint64]string{}}
-	s.highest.Store(math.MaxUint64)
+func newSample(bytes int) *sample {
+	s := &sample{size: min(max(bytes/sampleBytes, 16), 1<<13)}
+	s.reset()
 	return s
+}
+
+func (s *sample) reset() {
+	s.keys = map[uint64]string{}
+	s.highest.Store(math.MaxUint64)
 }
 
 func (s *sample) wants(hash uint64) bool { return hash <= s.highest.Load() }
@@ -130,8 +145,6 @@ func (s *sample) add(hash uint64, key []byte) {
 		maps.DeleteFunc(s.keys, func(hash uint64, _ string) bool { return !s.wants(hash) })
 	}
 }
-
-func (s *sample) sorted() []string { return slices.Compact(slices.Sorted(maps.Values(s.keys))) }
 
 // A collection tallies each key by itself. When it is full it gives up its larger keys, so
 // what it holds is always the whole truth up to its ceiling.

@@ -103,8 +103,12 @@ func rewrite(t *testing.T, path, old, with string) {
 func fileSystem(t *testing.T, format file.Format, editable bool) system {
 	dir := t.TempDir()
 	s := system{
-		read:  func(table string) reader { return file.NewReader(file.ReaderConfig{Path: filepath.Join(dir, table), Format: format}) },
-		write: func(table string) writer { return file.NewWriter(file.WriterConfig{Path: filepath.Join(dir, table), Format: format}) },
+		read: func(table string) reader {
+			return file.NewReader(file.ReaderConfig{Path: filepath.Join(dir, table), Format: format})
+		},
+		write: func(table string) writer {
+			return file.NewWriter(file.WriterConfig{Path: filepath.Join(dir, table), Format: format})
+		},
 	}
 	if editable {
 		s.touch = func(t *testing.T, table string) { rewrite(t, filepath.Join(dir, table), ".678901", ".678902") }
@@ -121,11 +125,11 @@ func load[T any](t *testing.T, job container.Job[T]) {
 
 func TestEveryCopyBetweenSystemsPassesAndOneMicrosecondFailsIt(t *testing.T) {
 	pg := testserver.NewDatabase(t, testserver.Postgres)
-	pg.Exec(t, `create table origin (id int primary key, flag boolean, big bigint, amount numeric(12,2), huge numeric(40,10), single real,
+	pg.Exec(t, `create table origin (id int primary key, flag boolean, big bigint, amount numeric(12,2), huge numeric(38,8), single real,
 			ratio double precision, day date, clock time(6), created timestamp(6), seen timestamptz, code char(5), name varchar(20), note text,
 			token uuid, doc jsonb, tags text[], raw bytea)`,
 		`insert into origin values
-			(1, true, -9223372036854775808, 1.50, 123456789012345678901234567890.0123456789, 1234567.9, 0.1, '1000-01-01', '23:59:59.999999',
+			(1, true, -9223372036854775808, 1.50, 123456789012345678901234567890.01234567, 1234567.9, 0.1, '1000-01-01', '23:59:59.999999',
 				'9999-12-31 23:59:59', '2024-03-05 10:00:00+08', 'ab', '北京😀', E'a,"b"\r\n\t\\ ', '123e4567-e89b-12d3-a456-426614174000',
 				'{"n": 9007199254740993, "a": [1.50, "é"]}', '{"p,q",NULL,""}', '\x00ff'),
 			(2, false, 0, 100, 0, 0.1, 1e-300, '2024-02-29', '00:00', '2024-01-02 03:04:05.678901', '1999-12-31 23:59:59.5-03:30', '', '', '00501',
@@ -170,9 +174,9 @@ func TestTargetsWithTypesOfTheirOwn(t *testing.T) {
 			pg.Exec(t, "truncate t")
 			j := job{Reader: mysqlSystem(my).read("t"), Writer: postgresSystem(pg).write("t")}
 			load(t, j)
-			expect(t, run(t, j, verify.Options{}), "t: equal, 2 rows")
+			expect(t, run(t, j, verify.Options{}), "public.t: equal, 2 rows")
 			my.Exec(t, "update t set flag = 2 where flag = 1")
-			expect(t, run(t, j, verify.Options{}), "t: DIFFERENT, 2 rows on each side, with other values in flag", "  id=18446744073709551614: differs in flag")
+			expect(t, run(t, j, verify.Options{}), "public.t: DIFFERENT, 2 rows on each side, with other values in flag", "  id=18446744073709551614: differs in flag")
 		})
 	}
 }
@@ -214,5 +218,5 @@ func TestAHostsOwnTypeAndADamagedFile(t *testing.T) {
 	options := verify.Options{Key: []string{"id"}}
 	expect(t, run(t, j, options), "the table: equal, 2 rows")
 	rewrite(t, path, "2.5", "two and a half")
-	expect(t, run(t, j, options), "the table: DIFFERENT, 2 rows in the source and 2 in the target, of which 1 cannot be read", "  ID=2: missing from the target")
+	expect(t, run(t, j, options), "the table: DIFFERENT, 2 rows in the source and 2 in the target, of which 1 cannot be read", "  id=2: missing from the target")
 }

@@ -33,6 +33,9 @@ type Options struct {
 	// Round rounds the source's numbers and times to what the target's columns hold, as a
 	// writer that rounds has done. Otherwise a rounded value is a difference.
 	Round bool
+
+	// memory is about the most bytes that a search for keys holds. Only tests set it.
+	memory int
 }
 
 // Run compares the target of job with its source, and writes nothing. A difference is in
@@ -51,7 +54,7 @@ func Run[T any](ctx context.Context, job container.Job[T], options Options) (Res
 		defer cancel()
 	}
 	job.State, job.Hooks, job.MinRecords, job.Timeout = container.State{}, nil, 0, 0
-	options.MaxKeys = cmp.Or(options.MaxKeys, 10)
+	options.MaxKeys, options.memory = cmp.Or(options.MaxKeys, 10), cmp.Or(options.memory, 24<<20)
 	c := &comparison{Options: options, formats: job.Formats, channels: max(job.Channels, 1)}
 
 	reports, err := pass(ctx, job, c)

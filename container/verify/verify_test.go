@@ -278,6 +278,21 @@ func TestTheFirstDifferingKeysAreFoundAmongMany(t *testing.T) {
 	}
 }
 
+func TestTheSearchNarrowsAgainWhereARangeIsTooLarge(t *testing.T) {
+	source := make([][2]int64, 50_000)
+	for i := range source {
+		source[i][0] = int64(i)
+	}
+	opens := 0
+	counted := altered{pairs(source, "id"), func(plugin.Env, *plugin.Source[plugin.Record]) { opens++ }}
+	result := run(t, job{Reader: counted, Writer: holding{reader: pairs(source[:len(source)-1])}}, verify.WithMemory(verify.Options{}, 8<<10))
+	expect(t, result, "the table: DIFFERENT, 50000 rows in the source and 49999 in the target", "  id=49999: missing from the target")
+	// A collection holds under 50 keys and a sample about 30, so reading on range by range would take some 50 passes.
+	if opens > 13 {
+		t.Errorf("the source was read %d times", opens)
+	}
+}
+
 // Keys that begin alike defeat the sample, so the search must move through them by itself.
 func TestKeysAreFoundEvenWhereNoRangeIsSmallEnough(t *testing.T) {
 	const n = 3000
@@ -360,7 +375,9 @@ func TestNothingIsChangedAndNoHookIsCalled(t *testing.T) {
 func TestAFailureIsNeverTakenForAResult(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	rows, broken := [][2]int64{{1, 1}}, errors.New("broken")
-	faulty := func(at stream.Call) reader { return stream.FaultyReader(pairs(rows), stream.Fault{At: at, Err: broken}) }
+	faulty := func(at stream.Call) reader {
+		return stream.FaultyReader(pairs(rows), stream.Fault{At: at, Err: broken})
+	}
 	endless := stream.FaultyReader(pairs(rows), stream.Fault{At: stream.Read, Delay: time.Hour})
 	for want, j := range map[string]job{
 		"needs a Reader":                      {},
@@ -398,7 +415,9 @@ func orders(n int64) reader {
 
 func TestAllocationsDoNotGrowWithTheRows(t *testing.T) {
 	allocs := func(n int64) float64 {
-		return testing.AllocsPerRun(1, func() { run(t, job{Reader: orders(n), Writer: holding{reader: orders(n)}}, verify.Options{MaxKeys: -1}) })
+		return testing.AllocsPerRun(1, func() {
+			run(t, job{Reader: orders(n), Writer: holding{reader: orders(n)}}, verify.Options{MaxKeys: -1})
+		})
 	}
 	if few, many := allocs(20_000), allocs(120_000); many-few > 50_000 {
 		t.Errorf("%v allocations for 20,000 rows, and %v for 120,000", few, many)
