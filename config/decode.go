@@ -26,7 +26,7 @@ import (
 // Left to itself, mapstructure would print passwords in its errors, turn 1.9 into 1 and
 // know no line. So it is handed nodes, and the hook opens each one as the walk reaches it.
 func (f *findings) decode(n *tree.Node, target any) error {
-	d := decoder{f, map[*tree.Node][]param{}}
+	d := decoder{f, map[*tree.Node][]param{}, map[reflect.Type][]param{}}
 	walk, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
 		Result:     target,
 		TagName:    "param",
@@ -44,6 +44,7 @@ type decoder struct {
 	*findings
 	// params holds the keys of each object that has been opened.
 	params map[*tree.Node][]param
+	byType map[reflect.Type][]param
 }
 
 // raw is a value that is decoded later, or never.
@@ -74,7 +75,7 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 	case s == shapeList:
 		return n.Items(), nil
 	case (s == shapeObject || s == shapeObjectOrText) && n.Kind == tree.Object:
-		return d.fields(n, paramsOf(t)), nil
+		return d.fields(n, t), nil
 	case s == shapeMap && n.Kind == tree.Object:
 		members := make(map[string]*tree.Node, len(n.Children))
 		for _, member := range n.Children {
@@ -97,19 +98,29 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 }
 
 // fields checks an object's keys, and returns its members under the names of their fields.
-func (d decoder) fields(n *tree.Node, params []param) map[string]*tree.Node {
+func (d decoder) fields(n *tree.Node, t reflect.Type) map[string]*tree.Node {
+	if d.byType[t] == nil {
+		d.byType[t] = paramsOf(t)
+	}
+	params := d.byType[t]
 	d.params[n] = params
+	var unknown []*tree.Node
+	unset := keysOf(slices.DeleteFunc(slices.Clone(params), param.idle))
 	fields := make(map[string]*tree.Node, len(params))
 	for _, member := range n.Children {
 		i := slices.IndexFunc(params, func(p param) bool { return p.key == member.Name })
+		unset = slices.DeleteFunc(unset, func(key string) bool { return key == member.Name })
 		switch {
 		case i < 0:
-			d.unknownKey(member)
+			unknown = append(unknown, member)
 		case params[i].idle():
 			d.idleKey(member, params[i])
 		case !absent(member, params[i].typ):
 			fields[params[i].field] = member
 		}
+	}
+	for _, member := range unknown {
+		d.unknownKey(member, unset)
 	}
 	for _, p := range params {
 		if member := fields[p.field]; p.required && (member == nil || member.Empty() && member.Kind != tree.Object) {

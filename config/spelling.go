@@ -11,8 +11,8 @@ import (
 
 // unknownKey reports a member that its object has no field for. One that was probably
 // meant to take effect is a fault, since the job would otherwise do something else than
-// its author thinks.
-func (d decoder) unknownKey(member *tree.Node) {
+// its author thinks. unset lists the keys that the object could still take.
+func (d decoder) unknownKey(member *tree.Node, unset []string) {
 	d.ignored[member] = true
 	object := member.Parent
 	if plain, starred := strings.CutPrefix(member.Name, "*"); starred && slices.Contains(keysOf(d.params[object]), plain) {
@@ -26,7 +26,7 @@ func (d decoder) unknownKey(member *tree.Node) {
 	case home != "" && member.Empty():
 	case home != "":
 		d.fault(member, "has no effect here; it belongs %s", home)
-	case likely != "" && object.Member(likely) == nil:
+	case slices.Contains(unset, likely):
 		d.fault(member, "unknown key; did you mean %q?", likely)
 		d.excuse(tree.JoinPath(object.Path(), likely))
 	default:

@@ -38,6 +38,9 @@ connected to; "run --dry-run" does that.`,
 			ready := 0
 			for _, path := range paths {
 				file, err := a.read(ctx, loader, path)
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
+				}
 				if a.printVerdict(path, file, err, quiet); err == nil {
 					ready++
 				}

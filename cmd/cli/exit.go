@@ -48,7 +48,7 @@ func (a *app) watchSignals(ctx context.Context) (_ context.Context, stop func())
 		defer signal.Stop(signals)
 		select {
 		case received := <-signals:
-			fmt.Fprintln(a.stderr, "rolling back; a second signal stops at once")
+			fmt.Fprintln(a.stderr, "stopping cleanly; a second signal stops at once")
 			cancel(interruption{received.(syscall.Signal)})
 		case <-ctx.Done():
 		}

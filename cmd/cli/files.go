@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -65,7 +66,7 @@ func (a *app) load(ctx context.Context, f *fileFlags, place string) (*config.Fil
 func (a *app) read(ctx context.Context, loader config.Loader, place string) (*config.File, error) {
 	switch {
 	case place == "-":
-		return loader.Read("stdin", a.stdin)
+		return loader.Read("stdin", interruptible(ctx, a.stdin))
 	case !strings.Contains(place, "://"):
 		return loader.Load(place)
 	case !strings.HasPrefix(place, "http://") && !strings.HasPrefix(place, "https://"):
@@ -87,6 +88,17 @@ func (a *app) read(ctx context.Context, loader config.Loader, place string) (*co
 		return nil, fmt.Errorf("fetch %s: %s", name, response.Status)
 	}
 	return loader.Read(name, response.Body)
+}
+
+// interruptible lets a signal end the wait for a terminal, whose Read nothing can cancel.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	context.AfterFunc(ctx, func() { in.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(in, r)
+		in.CloseWithError(err)
+	}()
+	return out
 }
 
 // shownName leaves out the parts of a URL that may hold a password or a token.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Key reports whether a key's name says that its value is a secret.
@@ -22,12 +23,20 @@ func endsWithAny(name string, endings ...string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
+// patterns are compiled on first use, which most runs of the command never reach.
+var patterns = sync.OnceValue(func() (p struct{ property, user, network, query *regexp.Regexp }) {
+	p.property = regexp.MustCompile(`(?i)((?:^|[?&; ])\w*(?:password|passwd|pwd|passphrase|secret|token|accesskey|secretkey)=)('[^']*'|[^&; ]+)`)
+	p.user = regexp.MustCompile(`^[\w+.:-]+://[^:/]*:|^[^:/]*:`)
+	p.network = regexp.MustCompile(`@\w+\(`)
+	p.query = regexp.MustCompile(`^(?:\d+|.*?@[^@/?]*)(?:/[^@?]*)?[?;]\w+=`)
+	return p
+})
+
 // Passwords returns text with mask in the place of each password that it holds as a URL or
 // a connection string does.
 func Passwords(text, mask string) string {
 	if strings.Contains(text, "=") {
-		property := regexp.MustCompile(`(?i)((?:^|[?&; ])\w*(?:password|passwd|pwd|passphrase|secret|token|accesskey|secretkey)=)('[^']*'|[^&; ]+)`)
-		text = property.ReplaceAllString(text, "${1}"+strings.ReplaceAll(mask, "$", "$$"))
+		text = patterns().property.ReplaceAllString(text, "${1}"+strings.ReplaceAll(mask, "$", "$$"))
 	}
 	if start, end := userPassword(text); start < end {
 		return text[:start] + mask + text[end:]
@@ -41,13 +50,13 @@ func userPassword(text string) (start, end int) {
 	if !strings.Contains(text, "@") {
 		return 0, 0
 	}
-	user := regexp.MustCompile(`^[\w+.:-]+://[^:/]*:|^[^:/]*:`).FindString(text)
+	user := patterns().user.FindString(text)
 	rest := text[len(user):]
-	if user == "" || !strings.Contains(user, "://") && !regexp.MustCompile(`@\w+\(`).MatchString(rest) {
+	if user == "" || !strings.Contains(user, "://") && !patterns().network.MatchString(rest) {
 		return 0, 0 // neither a URL with a colon in its authority, nor user:password@tcp(host)
 	}
 	// An @ among the parameters after the path ends no password.
-	if query := regexp.MustCompile(`^(?:\d+|.*?@[^@/?]*)(?:/[^@?]*)?[?;]\w+=`).FindString(rest); query != "" {
+	if query := patterns().query.FindString(rest); query != "" {
 		rest = query
 	}
 	return len(user), len(user) + strings.LastIndex(rest, "@")
