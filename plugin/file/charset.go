@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -52,23 +55,39 @@ func lookupOutputCharset(name string) (charset encoding.Encoding, marked bool, e
 	return charset, false, nil
 }
 
-// decodeText returns r as UTF-8, and whether that takes decoding. A byte-order mark
-// outranks charset.
-func decodeText(r io.Reader, charset encoding.Encoding) (text io.Reader, decoded bool, err error) {
+// findCharset returns the text of r, without the byte-order mark of UTF-8, and its
+// encoding. A mark outranks the one that was declared.
+func findCharset(r io.Reader, declared encoding.Encoding) (io.Reader, encoding.Encoding, error) {
 	head, err := io.ReadAll(io.LimitReader(r, int64(len(byteOrderMark))))
 	switch {
-	case err != nil:
-		return nil, false, err
-	case string(head) == byteOrderMark:
-		return r, false, nil
+	case err != nil, string(head) == byteOrderMark:
+		return r, nil, err
 	case bytes.HasPrefix(head, []byte{0xFF, 0xFE}), bytes.HasPrefix(head, []byte{0xFE, 0xFF}):
-		charset = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+		declared = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	}
-	r = io.MultiReader(bytes.NewReader(head), r)
+	return io.MultiReader(bytes.NewReader(head), r), declared, nil
+}
+
+func decodeText(r io.Reader, charset encoding.Encoding) io.Reader {
 	if charset == nil {
-		return r, false, nil
+		return r
 	}
-	return transform.NewReader(r, newStrictDecoder(charset)), true, nil
+	// The decoder asks for 4 KiB at a time.
+	return transform.NewReader(bufio.NewReaderSize(r, 32<<10), newStrictDecoder(charset))
+}
+
+// standsAlone reports whether each byte of marks is, in charset, that character and never a
+// part of another, so that it can be found without decoding.
+func standsAlone(marks string, charset encoding.Encoding) bool {
+	single, isSingle := charset.(*charmap.Charmap)
+	chinese := charset == simplifiedchinese.GBK || charset == simplifiedchinese.GB18030
+	return charset == nil || !strings.ContainsFunc(marks, func(r rune) bool {
+		if isSingle {
+			return r >= utf8.RuneSelf || single.DecodeByte(byte(r)) != r
+		}
+		// Their later bytes are digits, or lie from '@' up.
+		return !chinese || r >= '@' || r >= '0' && r <= '9'
+	})
 }
 
 // A strictDecoder spoils each U+FFFD that its decoder puts for bytes that it does not

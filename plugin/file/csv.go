@@ -32,6 +32,8 @@ type CSV struct {
 	Null string
 	// DecimalComma has numbers as "1234,5". Reading also takes "1.234,5" and "1 234,5".
 	DecimalComma bool
+	// ThousandsCommas lets numbers that are read be spelt as "1,234.5".
+	ThousandsCommas bool
 
 	Header Header
 	// Names names the columns, in place of any header's names.
@@ -144,6 +146,7 @@ func (c CSV) dialect() (delimited.Dialect, error) {
 	check(!utf8.ValidString(d.Delimiter) || strings.ContainsAny(d.Delimiter, reserved), "delimiter", "%q holds the quote, the escape or a line end", d.Delimiter)
 	check(c.Backslash && d.Quote == 0 && strings.ContainsAny(d.Delimiter[:1]+d.LineEnd, "nrtbfvaeu0"), "delimiter", "%q cannot be escaped by a backslash", d.Delimiter)
 	check(d.MaxRecord < 0 || d.MaxRecord > largestMaxRecordSize, "maxRecordSize", "it is %d; use 1 to %d bytes", d.MaxRecord, largestMaxRecordSize)
+	check(c.DecimalComma && c.ThousandsCommas, "thousandsCommas", "the comma is the decimal separator")
 	check(c.SkipLines < 0, "skipLines", "it is negative")
 	return d, errors.Join(faults...)
 }

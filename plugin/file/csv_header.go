@@ -205,7 +205,7 @@ func (sh shape) agreement() float64 {
 func (sh shape) table() int {
 	for i, width := range sh.widths {
 		below := sh.widths[i:]
-		if n := count(below, width); width > max(sh.widths[0], 1) && n > 1 && 2*n > len(below) && !slices.Contains(below, sh.widths[0]) {
+		if n := count(below, width); width > max(sh.widths[0], 1) && n > 1 && 2*n > len(below) && (sh.widths[0] == 1 || !slices.Contains(below, sh.widths[0])) {
 			return i
 		}
 	}

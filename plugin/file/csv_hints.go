@@ -12,9 +12,10 @@ import (
 // hints notices a column that is read as text although a person would see numbers or dates
 // in it. Nothing is guessed: the advice names the setting that gives it a type.
 type hints struct {
-	looked, typed, commas, grouped, dates, adorned int
+	looked, typed, commas, thousands, grouped, dates, adorned int
 	// place and example are of the value that made the column text, or else of the first.
 	place, example string
+	pattern        string // a type that the dates might have
 }
 
 // hintRows is how many values of a column are looked at.
@@ -28,17 +29,26 @@ func (h *hints) observe(in *Input, line int64, text []byte, before plugin.Kind, 
 		return
 	}
 	h.looked++
-	_, pointed := appendPointed(nil, text)
+	_, pointed := decimalComma().appendPlain(nil, text)
+	_, separated := thousandsCommas().appendPlain(nil, text)
 	switch digits := skeleton(text); {
 	case kindOf(text) != plugin.KindText:
 		h.typed++
 		if scale, _ := plainScale(text); pointed && scale == 3 {
 			h.grouped++
 		}
-	case pointed:
-		h.commas++
+	case pointed || separated:
+		// 1,234 is a number in both notations.
+		h.adorned++
+		if pointed {
+			h.commas++
+		}
+		if separated {
+			h.thousands++
+		}
 	case looksLikeDate(text, digits):
 		h.dates++
+		h.pattern = patternLike(digits)
 	case looksLikeAmount(text, digits):
 		h.adorned++
 	}
@@ -73,6 +83,17 @@ func looksLikeDate(text []byte, skeleton string) bool {
 	}
 }
 
+// patternLike returns a type for dates with this skeleton, if their day comes first.
+func patternLike(skeleton string) string {
+	date, clock, hasClock := strings.Cut(skeleton, " 9:9")
+	date = strings.Replace(strings.Replace(date, "a", "MMM", 1), "9", "dd", 1)
+	date = strings.Replace(date[:len(date)-1], "9", "MM", 1) + "yyyy"
+	if !hasClock {
+		return "date(" + date + ")"
+	}
+	return "timestamp(" + date + " HH:mm" + strings.Repeat(":ss", min(len(clock), 1)) + ")"
+}
+
 // looksLikeAmount reports whether text is a number with separators, a sign of its own or a unit.
 func looksLikeAmount(text []byte, skeleton string) bool {
 	number := strings.Trim(strings.TrimSuffix(skeleton, " a"), "-−()$€£¥% ")
@@ -82,23 +103,23 @@ func looksLikeAmount(text []byte, skeleton string) bool {
 	return strings.HasPrefix(number, "9") && strings.Trim(number, "9,. \u00a0") == "" && strings.HasSuffix(number, "9")
 }
 
-func (h *hints) advice(column plugin.Column, delimiter string, decimalComma bool) string {
+func (h *hints) advice(column plugin.Column, delimiter string, hasNotation bool) string {
 	if column.Kind != plugin.KindText {
-		if h.grouped > 0 && delimiter == ";" && !decimalComma && h.grouped*2 > h.looked {
+		if h.grouped > 0 && delimiter == ";" && !hasNotation && h.grouped*2 > h.looked {
 			return fmt.Sprintf(`%s: column %q has numbers such as %s, whose point is read as the decimal point; if it separates thousands, set "decimalSeparator": ","`, h.place, column.Name, h.example)
 		}
 		return ""
 	}
 	kept := fmt.Sprintf("%s: column %q is read as text because of %s", h.place, column.Name, h.example)
-	switch numbers := h.typed + h.commas + h.adorned; {
+	switch numbers := h.typed + h.adorned; {
 	case h.looked == 0:
 		return ""
 	case h.dates+h.typed == h.looked && h.dates > 0:
-		return kept + fmt.Sprintf(`; day and month are never guessed, so for dates give their pattern, as in "types": {%q: "date(dd/MM/yyyy)"}`, column.Name)
-	case h.commas+h.typed == h.looked && h.commas > 0 && !decimalComma:
-		return kept + `; for numbers with a decimal comma, set "decimalSeparator": ","`
+		return kept + fmt.Sprintf(`; day and month are never guessed, so for dates give their pattern, as in "types": {%q: %q}`, column.Name, h.pattern)
+	case !hasNotation && h.commas+h.thousands > 0 && max(h.commas, h.thousands)+h.typed == h.looked:
+		return kept + `; set "decimalSeparator": "," for numbers such as 1.234,5, or "thousandsCommas": true for 1,234.5`
 	case numbers == h.looked && h.adorned > 0:
-		return kept + "; a number has no unit, brackets or thousands separators, and its sign comes first"
+		return kept + "; a number has no unit or brackets, and a plain minus sign before it"
 	case 3*h.typed >= 2*h.looked && h.example != "" && h.textual():
 		return kept + fmt.Sprintf(`, unlike most of its values; if that stands for a missing value, set "null", or declare {%q: ...} in "types" to reject such rows`, column.Name)
 	default:
@@ -108,27 +129,3 @@ func (h *hints) advice(column plugin.Column, delimiter string, decimalComma bool
 
 // textual reports whether the example is more than a code with leading zeros.
 func (h *hints) textual() bool { return strings.Trim(h.example, `"0123456789`) != "" }
-
-// appendPointed appends the plain form of a number with a decimal comma and perhaps with
-// points or spaces between its thousands, and reports whether text is one.
-func appendPointed(dst, text []byte) ([]byte, bool) {
-	start := len(dst)
-	whole, fraction, hasFraction := bytes.Cut(text, []byte{','})
-	digits, grouped := 0, false
-	for _, r := range string(whole) {
-		switch {
-		case r == '-' && len(dst) == start:
-			dst = append(dst, '-')
-		case r >= '0' && r <= '9':
-			dst, digits = append(dst, byte(r)), digits+1
-		case strings.ContainsRune(". \u00a0\u202f", r) && (digits == 3 || !grouped && digits > 0 && digits < 3):
-			digits, grouped = 0, true
-		default:
-			return dst, false
-		}
-	}
-	if hasFraction {
-		dst = append(append(dst, '.'), fraction...)
-	}
-	return dst, (!grouped || digits == 3) && spells(plugin.KindDecimal, dst[start:])
-}

@@ -19,7 +19,7 @@ func (c CSV) Inspect(ctx context.Context, files []*Input, options ReadOptions) (
 	if err != nil {
 		return Decoder{}, err
 	}
-	d := &csvDecoder{CSV: c, dialect: dialect, options: options}
+	d := &csvDecoder{CSV: c, dialect: dialect, numbers: c.notation(), options: options}
 	switch {
 	case c.written != nil:
 		d.takeWritten()
@@ -190,14 +190,14 @@ func (s *csvSample) observe(in *Input, fields []int) {
 
 // plainNumber returns text as an Inference must see it.
 func (s *csvSample) plainNumber(text []byte) []byte {
-	if !s.DecimalComma {
+	if s.numbers.point == 0 {
 		return text
 	}
 	var ok bool
-	if s.number, ok = appendPointed(s.number[:0], text); ok {
+	if s.number, ok = s.numbers.appendPlain(s.number[:0], text); ok {
 		return s.number
 	}
-	if spells(plugin.KindDecimal, text) {
+	if s.numbers.misreads(text) && spells(plugin.KindDecimal, text) {
 		return []byte("not a number in this file")
 	}
 	return text
@@ -275,7 +275,7 @@ func (s *csvSample) warn(ctx context.Context) {
 		if _, declared := s.options.Declared(column.Name); declared || s.options.Env.Joining {
 			continue
 		}
-		if advice := s.seen[i].hints.advice(column, s.dialect.Delimiter, s.DecimalComma); advice != "" {
+		if advice := s.seen[i].hints.advice(column, s.dialect.Delimiter, s.numbers.point != 0); advice != "" {
 			s.options.Env.Logger.WarnContext(ctx, advice)
 		}
 	}
@@ -334,8 +334,9 @@ func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, e
 	if _, err := d.readTop(&s); err != nil {
 		return []Range{{}}, scanFault(&s, err)
 	}
-	rowsStart := s.Offset() + int64(len(byteOrderMark))
-	ranges, err := splitText(ctx, in, want, func(r io.Reader, offset int64) (int64, bool, error) {
+	// Decoded text is at least half as long as it was stored.
+	rowsStart := 2*s.Offset() + int64(len(byteOrderMark))
+	ranges, err := splitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
 		if offset < rowsStart {
 			return 0, false, nil
 		}

@@ -18,6 +18,7 @@ import (
 type csvDecoder struct {
 	CSV
 	dialect    delimited.Dialect
+	numbers    notation
 	options    ReadOptions
 	schema     plugin.Schema
 	columns    []csvColumn
@@ -182,12 +183,12 @@ func (r *csvRows) check(ctx context.Context, in *Input) error {
 	case ragged:
 		return nil
 	}
-	empty := r.Null == "" || r.fileWidth > 1
+	empty := true
 	for _, f := range s.Fields {
 		empty = empty && f.Empty() && !f.Quoted
 	}
 	switch {
-	case empty && r.EmptyRows == EmptyRowsSkip, r.fileWidth == 1 && len(s.Raw) == 0 && r.Null != "":
+	case empty && r.EmptyRows == EmptyRowsSkip:
 		return plugin.ErrSkip
 	case len(s.Fields) != r.fileWidth:
 		return fmt.Errorf(`the record has %d fields instead of %d; a field that holds %q or a line break needs quotes`, len(s.Fields), r.fileWidth, s.Delimiter)
@@ -224,7 +225,7 @@ func (r *csvRows) fill(rec *plugin.Record) error {
 			continue
 		}
 		text, parser := s.Text(f), r.parsers[i]
-		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && !r.DecimalComma {
+		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && r.numbers.point == 0 {
 			rec.Set(i, parser.inferred(text))
 			continue
 		}
@@ -253,13 +254,11 @@ func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
 	case (column.hex && !quoted || kind == plugin.KindBytes) && isHex(text):
 		r.scratch, _ = hex.AppendDecode(r.scratch[:0], text[len(hexPrefix):])
 		return plugin.Bytes(r.scratch), nil
-	case r.DecimalComma && (isNumber(kind) || kind >= plugin.KindUint && kind <= plugin.KindFloat64):
+	case r.numbers.point != 0 && (isNumber(kind) || kind >= plugin.KindUint && kind <= plugin.KindFloat64):
 		var ok bool
-		if r.scratch, ok = appendPointed(r.scratch[:0], text); ok {
+		if r.scratch, ok = r.numbers.appendPlain(r.scratch[:0], text); ok {
 			text = r.scratch
-		} else if parser.declared == nil || column.loose {
-			return plugin.Text(text), nil
-		} else if bytes.IndexByte(text, '.') >= 0 {
+		} else if r.numbers.misreads(text) && spells(plugin.KindDecimal, text) && !column.loose {
 			return plugin.Value{}, plugin.BadRecord(r.schema[i].Name, fmt.Errorf("%.40q is not a number with a decimal comma", text))
 		}
 	case kind == plugin.KindBytes && r.dataX != nil && r.dataX.base64:

@@ -77,19 +77,22 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 		mended  ReaderConfig
 		want    string
 	}{
-		"title":           {"Sales\n\nk,v\n4,x\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x"},
-		"title, with ;":   {"Sales, 2024\nk;v;w\n4;x;y\n", []string{"line 1", `"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x | text:y"},
-		"padded title":    {"Sales,,\n,,\nk,v,w\n4,x,y\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x | text:y"},
-		"no header":       {"3,w\n4,x\n", []string{"line 1", `"header": false`}, ReaderConfig{Format: CSV{Header: HeaderPresent}}, "int:4 | text:x"},
-		"two delimiters":  {"k;v, w\n4;1,5\n", []string{`"delimiter"`}, ReaderConfig{Format: CSV{Delimiter: ";", DecimalComma: true}}, "int:4 | decimal:1.5"},
-		"decimal comma":   {"k;v\n4;1.234,50\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | decimal:1234.50"},
-		"thousands point": {"k;v\n4;1.234\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | int:1234"},
-		"day first":       {"k,v\n4,01/02/2024\n", []string{"line 2", `"types"`}, ReaderConfig{Types: types(t, `{"v": "date(dd/MM/yyyy)"}`)}, "int:4 | date:2024-02-01"},
-		"padding rows":    {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: CSV{EmptyRows: EmptyRowsSkip}}, "int:4 | text:x"},
-		"stray quote":     {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: CSV{Quoting: QuoteNone}}, `int:4 | text:"x"y`},
-		"unnamed value":   {"k,\n4,\n5,x\n", []string{`"header": true`}, ReaderConfig{SampleRows: 1}, "int:4"},
-		"UTF-16, no mark": {"k\x00\n\x004\x00\n\x00", []string{`"encoding"`}, ReaderConfig{Encoding: "UTF-16LE"}, "int:4"},
-		"empty":           {"", []string{"is empty", `"names"`}, ReaderConfig{Format: CSV{Names: []string{"k"}}}, ""},
+		"title":            {"Sales\n\nk,v\n4,x\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x"},
+		"title, with ;":    {"Sales, 2024\nk;v;w\n4;x;y\n", []string{"line 1", `"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x | text:y"},
+		"padded title":     {"Sales,,\n,,\nk,v,w\n4,x,y\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x | text:y"},
+		"no header":        {"3,w\n4,x\n", []string{"line 1", `"header": false`}, ReaderConfig{Format: CSV{Header: HeaderPresent}}, "int:4 | text:x"},
+		"two delimiters":   {"k;v, w\n4;1,5\n", []string{`"delimiter"`}, ReaderConfig{Format: CSV{Delimiter: ";", DecimalComma: true}}, "int:4 | decimal:1.5"},
+		"decimal comma":    {"k;v\n4;1.234,50\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | decimal:1234.50"},
+		"thousands point":  {"k;v\n4;1.234\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | int:1234"},
+		"thousands commas": {"k,v\n4,\"1,234.50\"\n", []string{"line 2", `"thousandsCommas"`}, ReaderConfig{Format: CSV{ThousandsCommas: true}}, "int:4 | decimal:1234.50"},
+		"title and footer": {"Sales\nk,v\n4,x\nEnd\n", []string{`"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x"},
+		"day first, time":  {"k,v\n4,01.02.2024 10:00\n", []string{`"timestamp(dd.MM.yyyy HH:mm)"`}, ReaderConfig{Types: types(t, `{"v": "timestamp(dd.MM.yyyy HH:mm)"}`)}, "int:4 | timestamp:2024-02-01 10:00:00"},
+		"day first":        {"k,v\n4,01/02/2024\n", []string{"line 2", `"types"`}, ReaderConfig{Types: types(t, `{"v": "date(dd/MM/yyyy)"}`)}, "int:4 | date:2024-02-01"},
+		"padding rows":     {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: CSV{EmptyRows: EmptyRowsSkip}}, "int:4 | text:x"},
+		"stray quote":      {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: CSV{Quoting: QuoteNone}}, `int:4 | text:"x"y`},
+		"unnamed value":    {"k,\n4,\n5,x\n", []string{`"header": true`}, ReaderConfig{SampleRows: 1}, "int:4"},
+		"UTF-16, no mark":  {"k\x00\n\x004\x00\n\x00", []string{`"encoding"`}, ReaderConfig{Encoding: "UTF-16LE"}, "int:4"},
+		"empty":            {"", []string{"is empty", `"names"`}, ReaderConfig{Format: CSV{Names: []string{"k"}}}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := readText(t, c.text, ReaderConfig{})
@@ -289,4 +292,42 @@ func TestSplitAndSinglePassAgree(t *testing.T) {
 	if split < 20 {
 		t.Errorf("only %d files were split", split)
 	}
+}
+
+func TestEncodedFilesAreSplitOnlyWhereThatIsSafe(t *testing.T) {
+	for _, c := range []struct {
+		encoding, top, row string
+		split              bool
+	}{
+		{"GBK", "k,v\n", "\x83\x7C,\"\xB1\xB1\n\x83\x5C\"\n", true},
+		{"GBK", "k|v\n", "\x83\x7C\"|\"a\nb\"\n", false},
+		{"GBK", "\uFEFFk,v\n", "億,\"北\n京\"\n", true},
+		{"windows-1252", "k|v\n", "\x80|\"\xE9\nx\"\n", true},
+		{"UTF-16LE", "k\x00\n\x00", "\n\x4E\n\x00", false},
+	} {
+		config := ReaderConfig{Path: tree(t, "in.csv", c.top+strings.Repeat(c.row, 300)), Encoding: c.encoding}.splitSmall()
+		single, parallel := readFrom(t, NewReader(config), 1), readFrom(t, NewReader(config), 7)
+		same(t, 300, len(single.records))
+		same(t, single.rows(), parallel.rows())
+		same(t, c.split, parallel.tasks > 1)
+	}
+}
+
+// No input makes the reader panic, and what it reads can be written and read again.
+func FuzzCSV(f *testing.F) {
+	for _, text := range []string{"k,v\n1,\"a\nb\"\n", "sep=;\nk;;k\r\n1,5;01.02.2024;\\x00\n", "T\n\na, b\n1 Jan 2024, $1\n", "\xFF\xFEk\x00"} {
+		f.Add(text, false)
+	}
+	f.Fuzz(func(t *testing.T, text string, decimalComma bool) {
+		first, err := copyText(t, text, ReaderConfig{Format: CSV{DecimalComma: decimalComma, EmptyRows: EmptyRowsKeep}})
+		if err != nil {
+			if strings.Contains(err.Error(), "panic") {
+				t.Fatal(err)
+			}
+			return
+		}
+		if second, err := copyText(t, first, ReaderConfig{}); err != nil || second != first {
+			t.Fatalf("%q became %q, %v", first, second, err)
+		}
+	})
 }

@@ -39,11 +39,18 @@ func (n *Inference) Observe(text []byte) {
 	}
 	if isNumber(n.kind) {
 		n.observeNumber(text, kind)
-	} else if point := bytes.LastIndexAny(text, ".,"); isMoment(n.kind) && point > 7 {
-		fraction := text[point+1:]
-		digits := fraction[:len(fraction)-len(bytes.TrimLeft(fraction, "0123456789"))]
-		n.nanoseconds = n.nanoseconds || len(bytes.TrimRight(digits, "0")) > 6
+	} else if isMoment(n.kind) && !n.nanoseconds {
+		n.nanoseconds = hasNanoseconds(n.kind, text)
 	}
+}
+
+func hasNanoseconds(kind plugin.Kind, text []byte) bool {
+	v, _ := plugin.Parse(kind, text)
+	if kind == plugin.KindTime {
+		return v.Duration()%time.Microsecond != 0
+	}
+	_, nanos := v.Unix()
+	return time.Duration(nanos)%time.Microsecond != 0
 }
 
 func (n *Inference) observeNumber(text []byte, kind plugin.Kind) {

@@ -47,31 +47,34 @@ func (in *Input) Open(ctx context.Context, part Range) (io.ReadCloser, error) {
 
 // OpenText is Open for text: it drops a byte-order mark and decodes to UTF-8. Bytes that
 // the encoding lacks come out as bytes that UTF-8 lacks, for the format to report with
-// [ErrEncoding]. Only a file that is [Input.SeekableText] can be opened in part.
+// [ErrEncoding]. part is the whole file, or one that [SplitLines] gave.
 func (in *Input) OpenText(ctx context.Context, part Range) (io.ReadCloser, error) {
 	r, err := in.Open(ctx, part)
-	if err != nil || part.Start > 0 {
+	if err != nil || part.Start > 0 && in.charset == nil {
 		return r, err
 	}
-	text, _, err := decodeText(r, in.charset)
+	var text io.Reader = r
+	var charset encoding.Encoding
+	if part.Start == 0 {
+		text, charset, err = findCharset(r, in.charset)
+	} else {
+		charset, err = in.storedCharset(ctx)
+	}
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	return readCloser{text, r.Close}, nil
+	return readCloser{decodeText(text, charset), r.Close}, nil
 }
 
-// SeekableText reports whether in is Seekable and stored as UTF-8.
-func (in *Input) SeekableText(ctx context.Context) (bool, error) {
-	if !in.Seekable() {
-		return false, nil
-	}
-	r, err := in.Open(ctx, Range{End: min(in.Size, 4)})
+// storedCharset returns the encoding of a Seekable file, or nil for UTF-8.
+func (in *Input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
+	r, err := in.Open(ctx, Range{End: min(in.Size, int64(len(byteOrderMark)))})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	defer r.Close()
-	_, decoded, err := decodeText(r, in.charset)
-	return !decoded, err
+	_, charset, err := findCharset(r, in.charset)
+	return charset, err
 }
 
 // OpenAt opens in for random access, and returns its unpacked size. What is not Seekable
@@ -165,9 +168,9 @@ func (in *Input) explain(ctx context.Context, part Range, err error) error {
 }
 
 // SplitLines divides a text file into about want ranges that end at line feeds. It leaves
-// one that is not [Input.SeekableText] whole.
+// one whole whose encoding could hide them.
 func SplitLines(ctx context.Context, in *Input, want int) ([]Range, error) {
-	return splitText(ctx, in, want, func(r io.Reader, _ int64) (int64, bool, error) {
+	return splitText(ctx, in, want, "", func(r io.Reader, _ int64) (int64, bool, error) {
 		lines := bufio.NewReader(r)
 		for skipped := int64(0); ; {
 			line, err := lines.ReadSlice('\n')
@@ -180,10 +183,13 @@ func SplitLines(ctx context.Context, in *Input, want int) ([]Range, error) {
 }
 
 // splitText cuts in at the record boundaries that find reports: it reads r, which starts
-// at offset, and returns how many bytes lie before one.
-func splitText(ctx context.Context, in *Input, want int, find func(r io.Reader, offset int64) (int64, bool, error)) ([]Range, error) {
+// at offset, and returns how many bytes lie before one. It looks for line ends and marks.
+func splitText(ctx context.Context, in *Input, want int, marks string, find func(r io.Reader, offset int64) (int64, bool, error)) ([]Range, error) {
 	ranges := []Range{{}}
-	if ok, err := in.SeekableText(ctx); !ok || err != nil {
+	if !in.Seekable() {
+		return ranges, nil
+	}
+	if charset, err := in.storedCharset(ctx); err != nil || !standsAlone(marks+"\r\n", charset) {
 		return ranges, err
 	}
 	for i := 1; i < want; i++ {

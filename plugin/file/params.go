@@ -56,16 +56,18 @@ type readerParams struct {
 	Hidden       bool                   `doc:"Also reads files whose names start with a dot."`
 	MaxExpansion int                    `doc:"How many times its size a file may unpack to, beyond 256 MiB; 1000 by default, and -1 for no limit."`
 	csvParams
-	SkipLines     int      `doc:"CSV: how many lines above the header to skip, such as a title."`
-	Comment       string   `doc:"CSV: a character that starts the lines to skip."`
-	TrimSpace     bool     `doc:"CSV: drops the spaces and tabs around fields."`
-	EmptyRows     string   `doc:"CSV: keep or skip rows in which all fields are empty. By default they are kept, but rejected in a file with CRLF or semicolons."`
-	MaxRecordSize byteSize `doc:"CSV: the size limit of a record; 32MiB by default."`
+	SkipLines       int      `doc:"CSV: how many lines above the header to skip, such as a title."`
+	Comment         string   `doc:"CSV: a character that starts the lines to skip."`
+	TrimSpace       bool     `doc:"CSV: drops the spaces and tabs around fields."`
+	ThousandsCommas bool     `doc:"CSV: numbers may be spelt as 1,234.5."`
+	EmptyRows       string   `doc:"CSV: keep or skip rows in which all fields are empty. By default they are kept, but rejected in a file with CRLF or semicolons."`
+	MaxRecordSize   byteSize `doc:"CSV: the size limit of a record; 32MiB by default."`
 }
 
 func (p readerParams) csv() (CSV, error) {
 	c, err := p.csvParams.csv()
 	c.SkipLines, c.TrimSpace, c.MaxRecordSize = p.SkipLines, p.TrimSpace, int(min(p.MaxRecordSize, math.MaxInt32))
+	c.ThousandsCommas = p.ThousandsCommas
 	var commentErr, emptyErr error
 	c.Comment, commentErr = character("comment", p.Comment)
 	c.EmptyRows, emptyErr = choice[EmptyRows]("emptyRows", p.EmptyRows, "", "keep", "skip")

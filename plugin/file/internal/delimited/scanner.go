@@ -29,6 +29,15 @@ type Dialect struct {
 	MaxRecord int
 }
 
+// Marks returns the characters that have a meaning in d, beside line ends and blanks.
+func (d Dialect) Marks() string {
+	marks := d.Delimiter + d.LineEnd + string([]byte{d.Quote, d.Comment})
+	if d.Backslash {
+		marks += `\`
+	}
+	return marks
+}
+
 // MaxFields is the most fields of a record.
 const MaxFields = 1 << 16
 
@@ -315,7 +324,7 @@ func (s *Scanner) fill() error {
 	if s.dropped+int64(len(s.buf)) == 0 {
 		size = firstRead
 	} else {
-		size = max(size, fullRead)
+		size = max(size, fullRead, cap(s.buf))
 	}
 	if size > cap(s.buf) {
 		s.buf = make([]byte, 0, size)
