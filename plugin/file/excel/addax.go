@@ -21,7 +21,7 @@ type addaxReaderParams struct {
 	Path     []string `param:"path,required" doc:"Files, directories or globs."`
 	Header   bool     `example:"true" doc:"Skips the first row."`
 	SkipRows uint16   `doc:"Skips so many more rows."`
-	Sheet    string   `doc:"The sheet's name. Default: the first visible one with any rows."`
+	Sheet    string   `doc:"The sheet's name. Default: the first visible one."`
 }
 
 func newAddaxReader(p addaxReaderParams) (plugin.Reader[plugin.Record], error) {

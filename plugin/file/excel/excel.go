@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file"
 )
 
-// Format is an .xlsx workbook as a [file.Format]. The zero value reads the first visible
-// sheet that has any rows, and writes "Sheet1", each with a header.
+// Format is an .xlsx workbook as a [file.Format]. The zero value reads the only visible
+// sheet that has rows, and writes "Sheet1", each with a header.
 type Format struct {
 	// Sheet names the sheet to read or write.
 	Sheet string
@@ -39,7 +39,7 @@ type Format struct {
 func (Format) Suffix() string { return ".xlsx" }
 
 type params struct {
-	Sheet    string `doc:"The sheet's name. Default: in reading, the first visible one with any rows; in writing, Sheet1."`
+	Sheet    string `doc:"The sheet's name. Default: in reading, the only visible one with rows; in writing, Sheet1."`
 	Header   *bool  `doc:"Whether the first row names the columns. Default: it does, below any title, and a doubtful one is an error."`
 	SkipRows int    `doc:"Reading: how many rows at the top of the sheet are not read, blank ones included."`
 	Round    bool   `doc:"Writing: let Excel round numbers to 15 digits and times to the millisecond, and show instants in the job's zone. Default: such values are written as text."`

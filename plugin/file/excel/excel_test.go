@@ -126,7 +126,12 @@ func TestSheetsAreChosen(t *testing.T) {
 		}
 		return errors.Join(err, f.SetSheetVisible("Hidden", false))
 	})
-	Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"from=Orders"})
+	Mentions(t, ReadFile(t, path, Format{}).Err, `the sheets "Orders", "Totals" all have rows`)
+	covered := book(t, "A1", [][]any{{"Exported today"}}, func(f *excelize.File) error {
+		_, err := f.NewSheet("Data")
+		return errors.Join(err, f.SetSheetCol("Data", "A1", &[]any{"id", 7}))
+	})
+	Equal(t, ReadFile(t, covered, Format{}).Rows(), []string{"id=7"})
 	Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": %q, "excel": {"sheet": "totals"}}`, path)).Rows(), []string{"from=Totals"})
 	Mentions(t, ReadFile(t, path, Format{Sheet: "Order"}).Err, `"Sheet1", "Hidden", "Orders", "Totals"`)
 }

@@ -27,27 +27,37 @@ type table struct {
 	spare row
 }
 
-// openTable finds the table on the chosen sheet, or on the first visible one that has any rows.
+// openTable finds the table on the chosen sheet, or else on the only visible one that has
+// rows below a header.
 func (f Format) openTable(book *workbook) (*table, error) {
-	var names []string
+	var names, filled []string
+	chosen := &table{sheetReader: &sheetReader{done: true}}
 	for _, sheet := range book.sheets {
 		names = append(names, strconv.Quote(sheet.Name))
 		if f.Sheet == "" && sheet.hidden() || f.Sheet != "" && !strings.EqualFold(sheet.Name, f.Sheet) {
 			continue
 		}
-		r, err := book.openSheet(sheet)
+		t, err := f.readTop(book, sheet)
 		if err != nil {
 			return nil, err
 		}
-		t := &table{sheetReader: r}
-		if err := f.findHeader(t); err != nil || f.Sheet != "" || len(t.names)+len(t.ahead) > 0 {
-			return t, err
+		if f.Sheet != "" || f.addax {
+			return t, f.takeHeader(t)
+		}
+		if len(t.ahead) > 1 {
+			filled = append(filled, strconv.Quote(sheet.Name))
+		}
+		if len(t.ahead) > len(chosen.ahead) {
+			chosen = t
 		}
 	}
-	if f.Sheet != "" {
+	switch {
+	case f.Sheet != "":
 		return nil, fmt.Errorf("it has no sheet %q; its sheets are %s", f.Sheet, strings.Join(names, ", "))
+	case len(filled) > 1:
+		return nil, fmt.Errorf(`the sheets %s all have rows; choose one with "excel": {"sheet": %s}`, strings.Join(filled, ", "), filled[0])
 	}
-	return &table{sheetReader: &sheetReader{done: true}}, nil
+	return chosen, f.takeHeader(chosen)
 }
 
 // next returns the next row, which lasts until the one after it, and nil at the end.
@@ -63,21 +73,26 @@ func (t *table) next() (*row, error) {
 	return &t.spare, nil
 }
 
-func (f Format) findHeader(t *table) error {
+// readTop opens a sheet, and reads as many rows as finding the header may take.
+func (f Format) readTop(book *workbook, sheet sheetEntry) (_ *table, err error) {
+	t := new(table)
+	if t.sheetReader, err = book.openSheet(sheet); err != nil {
+		return nil, err
+	}
 	for skipped := 0; len(t.ahead) <= maxTitleRows; {
 		r := new(row)
-		ok, err := t.sheetReader.next(r)
-		if err != nil {
-			return err
-		}
-		if !ok {
-			break
+		if ok, err := t.sheetReader.next(r); !ok {
+			return t, err
 		}
 		// Addax counts the rows that have something in them.
 		if skipped++; f.addax && skipped > f.SkipRows || !f.addax && r.number > int64(f.SkipRows) {
 			t.ahead = append(t.ahead, r)
 		}
 	}
+	return t, nil
+}
+
+func (f Format) takeHeader(t *table) error {
 	if f.NoHeader || len(t.ahead) == 0 {
 		return nil
 	}

@@ -2,6 +2,7 @@ package excel
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,9 +60,6 @@ func (d *decoder) inspect(ctx context.Context, in *file.Input) error {
 	if t.titles > 0 {
 		log.Warn("took the lone cells above the header for a title, and skipped them", "rows", t.titles)
 	}
-	if d.Sheet == "" && len(book.sheets) > 1 && !d.addax {
-		log.Warn(`the workbook has several sheets and one is read; "sheet" chooses another`, "sheets", len(book.sheets))
-	}
 	seen := make([]sighting, len(t.names))
 	for rows, size := int64(0), int64(0); rows < d.options.SampleRows && size < d.options.SampleBytes; rows++ {
 		r, err := t.next()
@@ -75,15 +73,20 @@ func (d *decoder) inspect(ctx context.Context, in *file.Input) error {
 		for _, c := range r.cells {
 			if c = d.clean(c); c.fault == nil && c.shows() && !c.value.IsNull() {
 				seen = append(seen, make([]sighting, max(c.column+1-len(seen), 0))...)
-				seen[c.column].observe(c.value)
+				seen[c.column].observe(c.value, r.number)
 			}
 		}
 	}
 	for i := range seen {
 		unnamed := i >= len(t.names) || t.names[i] == ""
 		// Without a header, a column is known by its place.
-		if !unnamed || d.NoHeader || seen[i].typed || seen[i].text {
-			d.schema, d.unnamed = append(d.schema, seen[i].column(t.nameOf(i), d.options)), append(d.unnamed, unnamed)
+		if unnamed && !d.NoHeader && !seen[i].typed && seen[i].firstText == 0 {
+			continue
+		}
+		c := seen[i].column(t.nameOf(i), d.options)
+		d.schema, d.unnamed = append(d.schema, c), append(d.unnamed, unnamed)
+		if _, declared := d.options.Declared(c.Name); !declared && c.Kind == plugin.KindText && seen[i].typed && seen[i].firstText > 0 {
+			log.Warn("a column is read as text, since it has some among other values; is that row a total or a remark?", "column", c.Name, "row", seen[i].firstText)
 		}
 	}
 	return nil
@@ -105,16 +108,18 @@ func (d *decoder) clean(c cell) cell {
 type sighting struct {
 	// asMoments sees dates as timestamps, since a column may have both.
 	asPrinted, asMoments file.Inference
-	typed, text          bool
-	printed              []byte
+	typed                bool
+	// firstText is the row of the first cell of text, or 0.
+	firstText int64
+	printed   []byte
 }
 
-func (s *sighting) observe(v plugin.Value) {
+func (s *sighting) observe(v plugin.Value, row int64) {
 	s.printed = v.AppendTo(s.printed[:0])
 	s.asPrinted.Observe(s.printed)
 	switch v.Kind() {
 	case plugin.KindText:
-		s.text = true
+		s.firstText = cmp.Or(s.firstText, row)
 	case plugin.KindFloat64:
 		s.asPrinted.Observe([]byte("NaN")) // which makes floats of the column, not decimals
 	case plugin.KindDate:

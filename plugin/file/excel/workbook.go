@@ -85,6 +85,8 @@ func whatElse(r io.ReaderAt) error {
 	switch {
 	case err != nil:
 		return err
+	case len(start) == 0:
+		return errors.New("it is empty")
 	case string(start) == "\xd0\xcf\x11\xe0":
 		return errors.New("it is an .xls workbook, or one with a password; save it as .xlsx without one")
 	case strings.HasPrefix(string(start), "PK"):

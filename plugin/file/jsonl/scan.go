@@ -51,11 +51,9 @@ type scanner struct {
 func (s *scanner) open(text []byte, opener byte) {
 	s.text, s.at, s.closer, s.first, s.err = text, 0, opener+'}'-'{', true, nil
 	if !s.skip(opener) {
-		s.err = errNoObject
+		s.err = fmt.Errorf(`a row must be a JSON object, such as {"id": 1}, but it starts %.20q`, text)
 	}
 }
-
-var errNoObject = errors.New(`a row must be a JSON object, such as {"id": 1}`)
 
 func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
 

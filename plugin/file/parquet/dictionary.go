@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 )
 
 const (
@@ -27,11 +28,9 @@ func (d *dictionary) reset() {
 // index appends the numbers of the count values in plain. It gives up, and is of no
 // further use for this chunk, when so many are new that a dictionary does not pay.
 func (d *dictionary) index(indexes []int32, plain []byte, width, count int) (_ []int32, ok bool) {
-	if d.slots == nil {
-		d.slots, d.seed = make([]uint16, 2*maxDictionaryEntries), maphash.MakeSeed()
-	}
 	entries, size := len(d.ends), len(d.plain)
 	most := min(entries+count*3/4, maxDictionaryEntries)
+	d.reserve(most)
 	for len(plain) > 0 {
 		length := width
 		if width == 0 {
@@ -39,10 +38,7 @@ func (d *dictionary) index(indexes []int32, plain []byte, width, count int) (_ [
 		}
 		value := plain[:length]
 		plain = plain[length:]
-		slot := uint16(maphash.Bytes(d.seed, value))
-		for d.slots[slot] != 0 && string(d.entry(int(d.slots[slot])-1)) != string(value) {
-			slot++
-		}
+		slot := d.find(value)
 		if d.slots[slot] == 0 {
 			if len(d.ends) == most || len(d.plain)+length > maxDictionaryBytes {
 				d.plain, d.ends = d.plain[:size], d.ends[:entries]
@@ -55,6 +51,26 @@ func (d *dictionary) index(indexes []int32, plain []byte, width, count int) (_ [
 		indexes = append(indexes, int32(d.slots[slot])-1)
 	}
 	return indexes, true
+}
+
+// reserve makes the table at least twice as large as so many entries.
+func (d *dictionary) reserve(entries int) {
+	if size := 2 << bits.Len(uint(max(entries, 1)-1)); size > len(d.slots) {
+		d.slots, d.seed = make([]uint16, size), maphash.MakeSeed()
+		for i := range d.ends {
+			d.slots[d.find(d.entry(i))] = uint16(i + 1)
+		}
+	}
+}
+
+// find returns the slot that value has, or would have.
+func (d *dictionary) find(value []byte) int {
+	mask := len(d.slots) - 1
+	slot := int(maphash.Bytes(d.seed, value)) & mask
+	for d.slots[slot] != 0 && string(d.entry(int(d.slots[slot])-1)) != string(value) {
+		slot = (slot + 1) & mask
+	}
+	return slot
 }
 
 func (d *dictionary) entry(i int) []byte {

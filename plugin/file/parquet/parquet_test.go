@@ -212,6 +212,8 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	Equal(t, got.Rows(), []string{"name=a id=1", "name=b id=2", "name=d id=4"})
 	Mentions(t, got.Rejects, "2.parquet row 2", "out of range")
 	Mentions(t, ReadFile(t, dir, Format{Columns: []string{"nam"}}).Err, "its columns are id, name")
+	DuckDB(t, "COPY (SELECT '007' AS id) TO '%s/4.parquet'", dir)
+	Mentions(t, ReadFile(t, dir, Format{Columns: []string{"id"}}).Err, "4.parquet", "text here but int in the first file")
 }
 
 func TestJobFileKeys(t *testing.T) {

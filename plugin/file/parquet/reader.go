@@ -145,8 +145,7 @@ func (d *decoder) converters(f *openFile, fields []*node) ([]*plugin.Converter, 
 			continue
 		}
 		t, declared := d.options.Declared(to.Name)
-		isMoment := to.Kind >= plugin.KindDate && to.Kind <= plugin.KindInstant
-		if !declared && from.Kind != to.Kind && from.Kind != plugin.KindNull && (isMoment || to.Kind == plugin.KindBool) {
+		if !declared && !alike(from.Kind, to.Kind) {
 			return nil, fmt.Errorf(`column %q is %s here but %s in the first file; declare one type for it in "types"`, to.Name, from.Kind, to.Kind)
 		}
 		rules := plugin.Conversion{From: from, To: to, Formats: d.options.Env.Formats}
@@ -159,6 +158,14 @@ func (d *decoder) converters(f *openFile, fields []*node) ([]*plugin.Converter, 
 		}
 	}
 	return converters, nil
+}
+
+// alike reports whether values of two kinds can share a column without being read anew.
+func alike(a, b plugin.Kind) bool {
+	isNumber := func(k plugin.Kind) bool {
+		return k >= plugin.KindInt && k <= plugin.KindFloat64 || k == plugin.KindDecimal
+	}
+	return a == b || a == plugin.KindNull || b == plugin.KindNull || isNumber(a) && isNumber(b)
 }
 
 // split divides a file's rows. It cuts between row groups where one ends near enough,
