@@ -92,6 +92,9 @@ type Dialect struct {
 	Together func(statements []string) []string
 	// TogetherChecks says that the database does check them, so nothing else need.
 	TogetherChecks bool
+	// TogetherScans says that it searches for the children of each row that they touch, so
+	// foreign keys get an index while they run.
+	TogetherScans bool
 	// Lock returns the statement that keeps other writers, but no reader, from tables.
 	Lock func(names []Name) string
 

@@ -133,8 +133,12 @@ func (s *sink) copyStaged(ctx context.Context, c Conn, server *server, targets [
 	if server.Lock != nil && len(deletes) > 0 {
 		deletes = slices.Insert(deletes, 0, server.Lock(names))
 	}
+	statements := append(deletes, inserts...)
+	if together && server.TogetherScans {
+		statements = withKeysIndexed(statements, targets)
+	}
 	return s.once(ctx, c, step{server, copyStep}, func() error {
-		if _, err := c.Exec(ctx, append(deletes, inserts...)...); err != nil || !together || server.TogetherChecks {
+		if _, err := c.Exec(ctx, statements...); err != nil || !together || server.TogetherChecks {
 			return err
 		}
 		for _, t := range targets {
@@ -144,6 +148,21 @@ func (s *sink) copyStaged(ctx context.Context, c Conn, server *server, targets [
 		}
 		return nil
 	})
+}
+
+// withKeysIndexed surrounds statements with those that create and drop an index on each
+// foreign key of the targets that close a cycle.
+func withKeysIndexed(statements []string, targets []*target) []string {
+	for _, t := range targets {
+		for i, k := range t.table.ForeignKeys {
+			if t.cyclic && k.Child == t.name {
+				index := t.Quote(fmt.Sprintf("%s_key%d", t.staging, i))
+				create := "CREATE INDEX " + index + " ON " + t.QuoteName(t.name) + " (" + t.QuoteAll(k.Columns) + ")"
+				statements = slices.Concat([]string{create}, statements, []string{"DROP INDEX " + index})
+			}
+		}
+	}
+	return statements
 }
 
 // InsertStatement returns the statement that stores rows, as [Dialect.Insert] describes.
@@ -228,9 +247,9 @@ func renameStaged(ctx context.Context, c Conn, server *server, targets []*target
 // together with its row in the ledger. Any other might refuse a transaction, so it runs
 // outside one, and again if the process dies before that is noted.
 func (s *sink) runPostSQL(ctx context.Context, server *server, targets []*target) error {
-	statements := expand(s.post, targets)
+	statements, err := expand(s.post, targets)
 	if len(statements) == 0 {
-		return nil
+		return err
 	}
 	return server.with(ctx, func(c Conn) error {
 		for i, statement := range statements {

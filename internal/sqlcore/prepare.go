@@ -139,7 +139,7 @@ func (s *sink) runPreSQL(ctx context.Context) error {
 	// On the first run too, preSql finds the tables that it means to empty.
 	err := s.createTables(ctx, func(t *target) bool {
 		early := t.Created && slices.ContainsFunc(s.pre, func(statement string) bool {
-			return strings.Contains(statement, "@table") || strings.Contains(strings.ToLower(statement), strings.ToLower(t.name.Table))
+			return strings.Contains(statement, tableMark) || strings.Contains(strings.ToLower(statement), strings.ToLower(t.name.Table))
 		})
 		if early {
 			t.Via, t.LateKey = direct, nil
@@ -151,12 +151,13 @@ func (s *sink) runPreSQL(ctx context.Context) error {
 	}
 	err = s.eachServer(func(server *server, targets []*target) error {
 		return server.with(ctx, func(c Conn) error {
-			for _, statement := range expand(s.pre, targets) {
+			statements, err := expand(s.pre, targets)
+			for _, statement := range statements {
 				if _, err := c.Exec(ctx, statement); err != nil {
 					return fmt.Errorf("preSql %s: %w", excerpt(statement), fatal(err))
 				}
 			}
-			return nil
+			return err
 		})
 	})
 	if err != nil {
@@ -169,35 +170,6 @@ func (s *sink) runPreSQL(ctx context.Context) error {
 		return err
 	}
 	return s.validate(ctx, false)
-}
-
-// expand returns the statements that are not blank, with those that hold "@table" once
-// for each target.
-func expand(statements []string, targets []*target) []string {
-	var expanded []string
-	for _, statement := range statements {
-		switch {
-		case trimStatement(statement) == "":
-		case !strings.Contains(statement, "@table"):
-			expanded = append(expanded, statement)
-		default:
-			for _, t := range targets {
-				expanded = append(expanded, strings.ReplaceAll(statement, "@table", t.pastedName(statement)))
-			}
-		}
-	}
-	return expanded
-}
-
-// pastedName returns what "@table" stands for in a statement: the bare name where that is
-// part of a longer word or inside quotes, and otherwise the name in quotes.
-func (t *target) pastedName(statement string) string {
-	before, after, _ := strings.Cut(statement, "@table")
-	apart := (before == "" || strings.ContainsAny(before[len(before)-1:], " \t\r\n,(")) && (after == "" || strings.ContainsAny(after[:1], " \t\r\n,;()."))
-	if name := (Name{t.spellings[0].Schema, t.name.Table}); !apart && isWord(name.Table) {
-		return name.String()
-	}
-	return t.QuoteName(t.name)
 }
 
 // createTables creates, for some targets, the table if it is missing, or its staging table.

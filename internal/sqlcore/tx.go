@@ -14,6 +14,7 @@ type tx struct {
 	sink   *sink
 	server *server
 	task   plugin.Task
+	trace  *trace
 
 	conn   Conn // nil once the transaction has ended
 	loader Loader
@@ -26,8 +27,6 @@ type tx struct {
 	rows    int64
 }
 
-func (s *sink) tag(task plugin.Task) string { return ownName(s.env.RunID, "w"+strconv.Itoa(task.ID)) }
-
 // recordsTasks reports whether each task is entered in the ledger.
 func (s *sink) recordsTasks() bool { return s.ledgered && !s.promised.Idempotent }
 
@@ -39,13 +38,15 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	if err != nil {
 		return nil, err
 	}
-	if _, begun := s.outcomes.Swap(task.ID, outcome(nil)); !begun && s.env.Joining || begun && server.troubled.Load() {
-		if err := server.evict(ctx, s.tag(task)); err != nil {
+	if s.lastTrace(task) != nil || !s.recordsTasks() { // otherwise Settle has seen to it
+		if err := s.evict(ctx, server, task); err != nil {
 			return nil, err
 		}
 	}
+	trace := &trace{tag: s.tag(task)}
+	s.traces.Store(task.ID, trace)
 
-	statements := server.begin(s.tag(task), task.Stream)
+	statements := server.begin(trace.tag, task.Stream)
 	if s.recordsTasks() {
 		// Entering the task first makes any other attempt at it wait for this one.
 		statements = append(statements, s.ledger(server).enter(task.ID))
@@ -54,25 +55,19 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	if err != nil {
 		return nil, err
 	}
-	t := &tx{sink: s, server: server, task: task, conn: c, batch: batch, savepoints: !task.Stream && s.promised.AtomicWrites}
+	t := &tx{sink: s, server: server, task: task, trace: trace, conn: c, batch: batch, savepoints: !task.Stream && s.promised.AtomicWrites}
 	if _, err = c.Exec(ctx, statements...); err == nil {
 		t.loader, err = c.Load(ctx, &load)
 	}
 	if err != nil {
 		server.release(c, err)
+		trace.lost = !isBadRecord(err)
 		if isBadRecord(err) && s.recordsTasks() {
 			return committedElsewhere{}, nil
 		}
 		return nil, fatal(err)
 	}
 	return t, nil
-}
-
-func (s *server) evict(ctx context.Context, tag string) error {
-	if s.Evict == nil {
-		return nil
-	}
-	return s.with(ctx, func(c Conn) error { return s.Evict(ctx, c, tag) })
 }
 
 func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
@@ -128,7 +123,7 @@ func (t *tx) Commit(ctx context.Context) ([]byte, error) {
 	if t.sink.recordsTasks() {
 		statements = []string{t.sink.ledger(t.server).complete(t.task.ID, receipt, plugin.LedgerEntry(ctx)), "COMMIT"}
 	}
-	t.sink.outcomes.Store(t.task.ID, t.outcome(receipt))
+	t.trace.outcome = t.outcome(receipt)
 	if _, t.failure = t.conn.Exec(ctx, statements...); t.failure != nil {
 		if ctx.Err() != nil {
 			t.failure = plugin.Transient(t.failure)
@@ -148,58 +143,14 @@ func (t *tx) Rollback(ctx context.Context) error {
 		t.loader.Close()
 	}
 	// Closing the connection rolls back too, but its locks might outlast this call.
+	t.trace.lost = true
 	if t.failure == nil && !t.task.Stream || isBadRecord(t.failure) {
 		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
-		_, _ = t.conn.Exec(ctx, "ROLLBACK")
+		_, err := t.conn.Exec(ctx, "ROLLBACK")
+		t.trace.lost = err != nil
 	}
 	t.server.release(t.conn, errors.Join(t.failure, errUnfinished))
 	t.conn = nil
 	return nil
-}
-
-// An outcome finds out whether a commit that was sent took effect. Nil means none was sent.
-type outcome func(context.Context) (plugin.Settlement, error)
-
-func (t *tx) outcome(receipt []byte) outcome {
-	server := t.server
-	if server.Outcome == nil {
-		return func(context.Context) (plugin.Settlement, error) {
-			return plugin.Settlement{}, fmt.Errorf("%s cannot say what became of a transaction; a job with state keeps a ledger there, which can", server.Label)
-		}
-	}
-	ask := server.Outcome(t.conn)
-	return func(ctx context.Context) (settled plugin.Settlement, err error) {
-		err = server.with(ctx, func(c Conn) error {
-			settled.Committed, err = ask(ctx, c)
-			return err
-		})
-		settled.Receipt = receipt
-		return settled, err
-	}
-}
-
-func (s *sink) settle(ctx context.Context, task plugin.Task) (plugin.Settlement, error) {
-	server := s.routes[task.Split.Table].target.server
-	if err := server.evict(ctx, s.tag(task)); err != nil {
-		return plugin.Settlement{}, err
-	}
-	if s.ledgered {
-		return s.ledger(server).settle(ctx, task.ID)
-	}
-	stored, _ := s.outcomes.Load(task.ID)
-	if ask, _ := stored.(outcome); ask != nil {
-		return ask(ctx)
-	}
-	return plugin.Settlement{}, nil
-}
-
-// committedElsewhere is the transaction of a task that the ledger already has. Its commit
-// is of unknown outcome, so that the engine asks Settle for the real one's account.
-type committedElsewhere struct{}
-
-func (committedElsewhere) Write(context.Context, []plugin.Record) error { return nil }
-func (committedElsewhere) Rollback(context.Context) error               { return nil }
-func (committedElsewhere) Commit(context.Context) ([]byte, error) {
-	return nil, plugin.Transient(errors.New("another attempt has committed this task"))
 }

@@ -25,6 +25,9 @@ func (s *sink) validate(ctx context.Context, beforePreSQL bool) error {
 			})
 		}
 	}
+	if _, err := expand(slices.Concat(s.pre, s.post), s.targets); err != nil {
+		return err
+	}
 	if err := s.findMissingTypes(ctx); err != nil {
 		return err
 	}

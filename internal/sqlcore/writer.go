@@ -90,8 +90,8 @@ type sink struct {
 	// ledgered says that each database has a ledger of the run.
 	ledgered bool
 
-	// outcomes holds, by task, how to learn whether its last attempt committed.
-	outcomes sync.Map
+	// traces holds a *trace by task.
+	traces sync.Map
 	// finished holds the steps of Post that this process has taken.
 	finished map[step]bool
 	// loaded says that every row is in its table.

@@ -119,6 +119,7 @@ func TestTypeThatTheTargetLacksIsCreatedAsItsKind(t *testing.T) {
 }
 
 func TestValueThatWouldChangeIsRejectedByColumn(t *testing.T) {
+	db := newDatabase(t, ownTypes, keyless)
 	for _, c := range [][3]string{
 		{"text", "a\x00b", "ab"}, {"text[]", "{a\x00}", "{a}"}, {"varchar(3)", "abc ", "abc"}, {"name", strings.Repeat("é", 32), "a"},
 		{"smallint", "32768", "1"}, {"bigint", "18446744073709551614", "1"}, {"numeric(4,2)", "1.005", "1.50"}, {"numeric(4,2)", "100", "1.50"},
@@ -127,7 +128,7 @@ func TestValueThatWouldChangeIsRejectedByColumn(t *testing.T) {
 		{"jsonb", `"\u0000"`, "1"}, {"mood", "bad", "ok"}, {"price", "-1", "1"}, {"bit(3)", "1111", "111"}, {"varchar(1)[]", "{ab}", "{a}"},
 	} {
 		t.Run(c[0], func(t *testing.T) {
-			db := newDatabase(t, ownTypes, "CREATE TABLE t (id integer PRIMARY KEY, v "+c[0]+")")
+			db.Exec(t, "DROP TABLE t", "CREATE TABLE t (id integer PRIMARY KEY, v "+c[0]+")")
 			for _, mode := range []database.Mode{database.Insert, database.Upsert} {
 				rejects := Rejects(t, Job{Reader: Text("id|v", "1|"+c[2], "2|"+c[1], "3|"+c[2]), Writer: into(db.URL, mode)})
 				if len(rejects) != 1 || mode == database.Insert && rejects[0].Column != "v" {

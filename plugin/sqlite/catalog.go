@@ -3,9 +3,7 @@ package sqlite
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
@@ -132,22 +130,4 @@ func (c conn) addForeignKeys(ctx context.Context, all catalog) error {
 		}
 	}
 	return err
-}
-
-// createLike copies the affinities and the unique keys. SQLite's catalog does not show CHECK
-// constraints, so a row that breaks one fails the job when the rows are published.
-func createLike(_ context.Context, _ sqlcore.Conn, name sqlcore.Name, load *sqlcore.Load, _ bool) ([]string, error) {
-	d := sqlcore.Dialect{Quote: sqlcore.DoubleQuote}
-	var lines []string
-	for _, c := range load.Columns {
-		line := d.Quote(c.Name) + " " + c.Base
-		if c.Kind == plugin.KindFloat64 {
-			line = d.Quote(c.Name) + " real"
-		}
-		lines = append(lines, line)
-	}
-	for _, key := range load.KeysToCheck() {
-		lines = append(lines, "UNIQUE ("+d.QuoteAll(key)+")")
-	}
-	return []string{fmt.Sprintf("CREATE TABLE %s (%s)", d.QuoteName(name), strings.Join(lines, ", "))}, nil
 }

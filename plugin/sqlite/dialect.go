@@ -10,6 +10,9 @@ import (
 
 const system = "sqlite"
 
+// spelling is the part of the dialect that quotes names.
+func spelling() *sqlcore.Dialect { return &sqlcore.Dialect{Quote: sqlcore.DoubleQuote} }
+
 func dialect() sqlcore.Dialect {
 	return sqlcore.Dialect{
 		System:           system,
@@ -24,8 +27,9 @@ func dialect() sqlcore.Dialect {
 		Insert:           insert,
 		Special:          special,
 		// A deferred transaction that has read cannot wait for the write lock.
-		Begin:     func(string, bool) []string { return []string{"BEGIN IMMEDIATE"} },
-		OneWriter: true,
+		Begin:         func(string, bool) []string { return []string{"BEGIN IMMEDIATE"} },
+		OneWriter:     true,
+		TogetherScans: true,
 		Together: func(statements []string) []string {
 			return append([]string{"PRAGMA defer_foreign_keys = ON"}, statements...)
 		},
@@ -33,7 +37,7 @@ func dialect() sqlcore.Dialect {
 }
 
 func insert(load *sqlcore.Load, rows string) string {
-	d := sqlcore.Dialect{Quote: sqlcore.DoubleQuote}
+	d := spelling()
 	body := d.Into(load) + " " + rows
 	switch {
 	case len(load.Key) == 0:
