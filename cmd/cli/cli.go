@@ -60,7 +60,7 @@ type app struct {
 // commands lists the subcommands, each of which has a file of its own.
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
-		a.runCommand(), a.copyCommand(), a.checkCommand(),
+		a.runCommand(), a.copyCommand(), a.checkCommand(), a.verifyCommand(),
 		a.planCommand(), a.groupCommand(), a.finishCommand(),
 		a.pluginsCommand(), a.versionCommand(),
 	}

@@ -127,6 +127,19 @@ func TestPublishedFileJobs(t *testing.T) {
 		run(t, published(t, "addax-excelreader-to-streamwriter-1", "/tmp/in", dir+"/sheets")))
 }
 
+func TestPublishedS3Jobs(t *testing.T) {
+	t.Parallel()
+	endpoint := "http://" + testserver.MinIO(t, "test").Addr
+	job := func(name string) string {
+		return published(t, name, "https://s3.example.com", endpoint, `"xxxxxxxxxxxx"`, `"`+testserver.MinIOAccessID+`"`, `"xxxxxxxxxxxxxxxxxxxxxxx"`, `"`+testserver.MinIOAccessKey+`"`)
+	}
+	run(t, job("addax-streamreader-to-s3writer-1"))
+	run(t, job("addax-streamreader-to-s3writer-1")) // and truncates
+	// Of the objects that the reader lists, the writer has made those of one pattern.
+	read := regexp.MustCompile(`"(1|aa|bb_\?\?)\.csv"`).ReplaceAllString(job("addax-s3reader-to-streamwriter-1"), `"upload_*.csv"`)
+	expect(t, slices.Repeat([]string{"Addax\t19890604\t1989-06-04 11:22:33\ttrue\ttest"}, 10), run(t, read))
+}
+
 func TestPublishedSQLiteJobs(t *testing.T) {
 	t.Parallel()
 	client, path := testserver.NeedProgram(t, "sqlite3"), filepath.Join(t.TempDir(), "test.sqlite3")
