@@ -172,7 +172,7 @@ func (c *collection) add(key []byte, s side, hashes []uint64, shown func() plugi
 		e = &entry{key: shown(), columns: make([]uint64, columns)}
 		c.insert(string(key), e)
 	}
-	e.tally.add(s, hashes[columns])
+	e.add(s, hashes[columns])
 	for i := range e.columns {
 		e.columns[i] += s.signed(hashes[i])
 	}

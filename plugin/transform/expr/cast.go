@@ -53,7 +53,7 @@ func momentCaster(kind plugin.Kind) builder {
 
 // patterned returns the job's zone with one pattern for every kind.
 func (c *compiler) patterned(n *node) plugin.Formats {
-	pattern, _ := c.literal(n, "a date pattern")
+	pattern := c.literal(n, "a date pattern")
 	formats := plugin.Formats{Zone: c.formats.Zone, Timestamp: pattern}
 	if err := formats.Validate(); err != nil {
 		c.errorf(n.at, "%v", err)

@@ -7,39 +7,64 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// commonKind returns the kind that can hold the values of all the options.
+// commonKind returns the kind that can hold the values of all the options, or KindNull if
+// only the values can tell.
 func (c *compiler) commonKind(options []*node) plugin.Kind {
-	var first, literal *node
-	var kinds kindSet
-	float, inferred, untyped := false, false, false
+	var typed, literals []*node
+	untyped := false
 	for _, n := range options {
 		switch {
 		case n.isNull():
 		case n.untyped():
 			untyped = true
 		case n.isTextLiteral():
-			literal = n
+			literals = append(literals, n)
 		default:
-			first, kinds = cmp.Or(first, n), kinds|only(n.Kind)
-			float, inferred = float || n.isFloat(), inferred || n.inferred()
-			if kinds != only(n.Kind) && kinds&^numbers != 0 && kinds&^texts != 0 && kinds&^moments != 0 {
-				c.errorf(n.at, "the result may be %s or %s; convert one of them", first, n)
-			}
+			typed = append(typed, n)
 		}
 	}
-	// Quotes are how a date is written, but "00000" is no way to write a number.
-	spelt := first != nil && kinds&(numbers|only(plugin.KindBool)) == 0
 	switch {
-	case first == nil && (literal == nil || untyped), literal != nil && c.offline:
+	case typed == nil && (literals == nil || untyped), literals != nil && c.offline:
 		return plugin.KindNull
-	case literal != nil && (first == nil || kinds&texts != 0 || inferred && !(spelt && c.spells(literal, first.Kind))):
+	case typed == nil:
 		return plugin.KindText
-	case literal != nil && !spelt:
-		c.errorf(literal.at, "the result may be %s or %s; convert one of them, as with text(x)", first, literal)
-		return plugin.KindText
-	case kinds == only(first.Kind) && !(untyped && integers.has(first.Kind)):
-		return first.Kind
-	case float:
+	}
+	kind := c.widest(typed)
+	for _, literal := range literals {
+		// Quotes are how a date is written, but "00000" is no way to write a number.
+		quotable := !numbers.has(kind) && kind != plugin.KindBool
+		switch {
+		case texts.has(kind):
+			return plugin.KindText
+		case quotable && c.spells(literal, kind):
+		case slices.ContainsFunc(typed, (*node).inferred):
+			return plugin.KindText // as it was in its file
+		default:
+			c.errorf(literal.at, "the result may be %s or %s; convert one of them, as with text(x)", typed[0], literal)
+		}
+	}
+	if untyped && integers.has(kind) {
+		return plugin.KindDecimal
+	}
+	return kind
+}
+
+// widest returns the kind that holds those of all the options.
+func (c *compiler) widest(options []*node) plugin.Kind {
+	var kinds kindSet
+	for _, n := range options {
+		kinds |= only(n.Kind)
+		if kinds != only(n.Kind) && kinds&^numbers != 0 && kinds&^texts != 0 && kinds&^moments != 0 {
+			c.errorf(n.at, "the result may be %s or %s; convert one of them", options[0], n)
+		}
+	}
+	noFloat := func(n *node) bool {
+		return n.Kind != plugin.KindFloat64 && (!n.constant || n.fraction || !c.spells(n, plugin.KindFloat64))
+	}
+	switch {
+	case kinds == only(options[0].Kind):
+		return options[0].Kind
+	case slices.ContainsFunc(options, (*node).isFloat), kinds&floats != 0 && !slices.ContainsFunc(options, noFloat):
 		return plugin.KindFloat64
 	case kinds&numbers != 0:
 		return plugin.KindDecimal
@@ -55,7 +80,7 @@ func (c *compiler) commonKind(options []*node) plugin.Kind {
 // unify gives options one kind, in place. It returns a node, still without an evaluator,
 // that can hold any of their values.
 func (c *compiler) unify(options []*node) *node {
-	kind := c.commonKind(options)
+	kind, float := c.commonKind(options), slices.ContainsFunc(options, (*node).isFloat)
 	for i, n := range options {
 		switch {
 		case n.isNull() || kind == plugin.KindNull:
@@ -90,7 +115,7 @@ func (c *compiler) unify(options []*node) *node {
 		result.Length = longest
 	}
 	switch {
-	case kind == plugin.KindText:
+	case kind == plugin.KindText, float:
 		result.Override = ""
 	case kind == plugin.KindNull && result.inferred():
 		result.Kind = plugin.KindText // as its column says, still untyped

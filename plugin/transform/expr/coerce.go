@@ -112,10 +112,10 @@ func (c *compiler) moment(n *node) *node {
 }
 
 // literal returns the text of an argument that must be known before the first record.
-func (c *compiler) literal(n *node, what string) (text string, ok bool) {
+func (c *compiler) literal(n *node, what string) string {
 	if n.isTextLiteral() && n.NotNull {
-		return n.eval(nil).String(), true
+		return n.eval(nil).String()
 	}
 	c.errorf(n.at, "%s must be text in quotes", what)
-	return "", false
+	return ""
 }

@@ -73,7 +73,7 @@ type unit struct {
 }
 
 func (c *compiler) unit(n *node) unit {
-	name, _ := c.literal(n, "the unit")
+	name := c.literal(n, "the unit")
 	u, ok := map[string]unit{
 		"year": {months: 12}, "quarter": {months: 3}, "month": {months: 1}, "week": {days: 7}, "day": {days: 1},
 		"hour": {length: time.Hour}, "minute": {length: time.Minute}, "second": {length: time.Second},

@@ -104,8 +104,11 @@ func check(t *testing.T, env plugin.Env, rec plugin.Record, lines string) {
 	for line := range strings.Lines(strings.TrimSpace(lines)) {
 		expression, want, _ := strings.Cut(strings.TrimSpace(line), " => ")
 		got := evaluate(t, env, rec, expression)
-		failure, words, failed := strings.Cut(want, ": ")
-		if failed && !(strings.HasPrefix(got, failure) && strings.Contains(got, words)) || !failed && got != want {
+		right := got == want
+		if failure, words, failed := strings.Cut(want, ": "); failed {
+			right = strings.HasPrefix(got, failure) && strings.Contains(got, words)
+		}
+		if !right {
 			t.Errorf("%s\n got %s\nwant %s", expression, got, want)
 		}
 	}
@@ -332,7 +335,7 @@ func TestDatesUseTheJobsZone(t *testing.T) {
 
 func TestMistakesAreExplainedBeforeTheFirstRecord(t *testing.T) {
 	check(t, plugin.Env{}, everyKind(), `
-		i + nmae => refused: there is no column "nmae"; the columns are yes, i,
+		i + other => refused: there is no column "other"; the columns are yes, i,
 		城市 + 1.50 + x => refused: at character 4 of
 		s > 5 => refused: the text column "s" cannot be compared with the int 5
 		s * 2 => refused: a number is wanted, not the text column "s"
@@ -395,6 +398,7 @@ func TestValuesMayBeOfAnotherKindThanTheirColumn(t *testing.T) {
 		try(na + 0) => NULL
 		na == nil => false
 		price * 3 => 0.3
+		(price ?? 0) * 3 => 0.3
 		float(price) * 3 => 0.30000000000000004
 		flag and wall > "2024-01-02 09:00" and wall != "" => true
 		hour(wall) => 10
@@ -411,7 +415,8 @@ func TestValuesMayBeOfAnotherKindThanTheirColumn(t *testing.T) {
 
 func TestResultColumnsSayWhatIsKnown(t *testing.T) {
 	rec := everyKind()
-	schema := append(rec.Schema(), plugin.Column{Name: "guess", Kind: plugin.KindDecimal, Scale: 2, Override: "o"})
+	schema := append(rec.Schema(), plugin.Column{Name: "guess", Kind: plugin.KindDecimal, Scale: 2, Override: "o"},
+		plugin.Column{Name: "ratio", Kind: plugin.KindFloat64, Override: "o"})
 	for expression, want := range map[string]plugin.Column{
 		"s":               {Kind: plugin.KindText, Length: 6, NotNull: true, System: "postgres", Type: "varchar(6)"},
 		"upper(s)":        {Kind: plugin.KindText, Length: 6, NotNull: true},
@@ -424,7 +429,8 @@ func TestResultColumnsSayWhatIsKnown(t *testing.T) {
 		"d / i":           {Kind: plugin.KindDecimal, NotNull: true},
 		"round(d / i, 4)": {Kind: plugin.KindDecimal, Precision: 8, Scale: 4, NotNull: true},
 		"guess * 1.5":     {Kind: plugin.KindDecimal, Scale: 3, Override: "o"},
-		"round(guess, 1)": {Kind: plugin.KindDecimal, Scale: 1},
+		"round(f, 1)":     {Kind: plugin.KindDecimal, Scale: 1, Override: "decimal(x, precision, scale) in its expression"},
+		"ratio ?? 0":      {Kind: plugin.KindFloat64, NotNull: true, Override: "o"},
 		"decimal(f, 9,3)": {Kind: plugin.KindDecimal, Precision: 9, Scale: 3},
 		"text(guess)":     {Kind: plugin.KindText},
 		"guess > 1":       {Kind: plugin.KindBool},

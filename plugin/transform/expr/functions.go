@@ -153,7 +153,7 @@ func (c *compiler) columnCall(args []*node) *node {
 	if n.constant && n.NotNull && n.Kind == plugin.KindInt {
 		return c.columnAt(n.at, clamped(n.eval(nil)))
 	}
-	name, _ := c.literal(n, "the name of a column")
+	name := c.literal(n, "the name of a column")
 	if c.schema.Index(name) < 0 {
 		for _, v := range c.variables {
 			if v.name == name {

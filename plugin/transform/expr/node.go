@@ -132,6 +132,9 @@ func (n *node) column() plugin.Column {
 		c.Scale, c.Override = 0, ""
 	case n.size.whole+n.size.scale <= mostPortable && !n.constant:
 		c.Precision = max(n.size.whole+n.size.scale, 1)
+	case n.size.whole >= unbounded || n.constant:
+		// The places are known, so a writer may guess the rest as it does for an inferred column.
+		c.Override = cmp.Or(c.Override, "decimal(x, precision, scale) in its expression")
 	}
 	return c
 }

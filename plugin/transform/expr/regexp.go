@@ -8,7 +8,7 @@ import (
 )
 
 func (c *compiler) regexp(n *node) *regexp.Regexp {
-	text, _ := c.literal(n, "a regular expression")
+	text := c.literal(n, "a regular expression")
 	pattern, err := regexp.Compile(text)
 	if err != nil {
 		c.errorf(n.at, "%v", err)
@@ -35,7 +35,7 @@ func (c *compiler) regexExtract(args []*node) *node {
 func (c *compiler) regexReplace(args []*node) *node {
 	pattern := c.regexp(args[1])
 	// Go would read "$1x" as a group called 1x, and put nothing in its place.
-	with, _ := c.literal(args[2], "the new text")
+	with := c.literal(args[2], "the new text")
 	template := regexp.MustCompile(`\$(\$|\d+|\{\w+\}|)`).ReplaceAllStringFunc(with, func(reference string) string {
 		name := strings.Trim(reference[1:], "{}")
 		if name == "$" || name == "" {
