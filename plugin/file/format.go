@@ -83,6 +83,10 @@ type Encoder struct {
 	// Nil means that what Begin's writers wrote can simply stand in a row.
 	Join func(ctx context.Context, w io.Writer, parts []*Input) error
 
+	// Trailer, if set beside Join, writes what makes one file of parts that stand in a row,
+	// so that the store can join them without Join's copying. The same parts give the same bytes.
+	Trailer func(ctx context.Context, w io.Writer, parts []*Input) error
+
 	// BeginPart, if set, starts a part in a form that only Join reads, and Join is then
 	// called even for one part. Otherwise Begin writes the parts, and a lone one is the file.
 	BeginPart func(w io.Writer) (RecordWriter, error)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -100,7 +99,7 @@ func newPieceName() string { return strings.ToLower(rand.Text()) }
 func (s *sink) create(ctx context.Context, compression Compression, lasting bool) (w *pieceWriter, err error) {
 	w = &pieceWriter{piece: piece{Name: newPieceName()}}
 	if w.upload, err = s.volume.Create(ctx, s.staged(w.piece)); err != nil {
-		return nil, fmt.Errorf("writing to %s%s: %w", s.volume.Prefix, s.root, err)
+		return nil, err
 	}
 	if local, ok := w.upload.(*localUpload); ok {
 		local.lasting = lasting
@@ -120,7 +119,7 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 	if isPart && t.encoder.BeginPart != nil {
 		begin = t.encoder.BeginPart
 	}
-	w, err := s.create(ctx, compression, s.env.Durable || !isPart || leading && t.concatenates())
+	w, err := s.create(ctx, compression, s.env.Durable || !isPart || leading && t.joinsInPlace())
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +143,11 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 
 // concatenates reports whether a file of t is simply its compressed parts in a row.
 func (t *target) concatenates() bool { return t.encoder.Join == nil && !isZip(t.compression) }
+
+// joinsInPlace reports whether the parts of a file of t stand in it as they are.
+func (t *target) joinsInPlace() bool {
+	return t.concatenates() || t.encoder.Trailer != nil && t.compression.Suffix() == ""
+}
 
 // commit ends the piece, or else aborts it.
 func (w *pieceWriter) commit(ctx context.Context) (_ piece, err error) {

@@ -126,92 +126,6 @@ func (s *sink) outputFiles(receipts []plugin.Receipt) ([]*outputFile, error) {
 	return all, nil
 }
 
-// assemble sets f.whole, unless f is already published.
-func (s *sink) assemble(ctx context.Context, f *outputFile) error {
-	if f.pieces == nil {
-		w, err := s.beginPiece(ctx, f.target, "", true)
-		if err != nil {
-			return err
-		}
-		empty, err := w.commit(ctx)
-		if f.pieces = []piece{empty}; err != nil {
-			return err
-		}
-	}
-	first := s.staged(f.pieces[0])
-	switch info, err := s.volume.Stat(ctx, first); {
-	case errors.Is(err, fs.ErrNotExist):
-		return s.checkPublished(ctx, f)
-	case err != nil:
-		return err
-	case info.Size < f.pieces[0].Size:
-		return fmt.Errorf("%s has %d of its %d bytes; start the job over", first, info.Size, f.pieces[0].Size)
-	}
-
-	t := f.target
-	lone := len(f.pieces) == 1 && (t.concatenates() || t.encoder.BeginPart == nil && t.compression.Suffix() == "")
-	if f.whole = first; lone || s.config.filePerTask() {
-		return nil
-	}
-	sections := make([]Section, len(f.pieces))
-	for i, p := range f.pieces {
-		if sections[i] = (Section{Name: s.staged(p), End: p.Size}); i > 0 {
-			sections[i].Start = p.Header
-		}
-	}
-	if t.concatenates() && s.volume.local {
-		return extendLocal(ctx, sections)
-	}
-	if t.concatenates() && s.volume.Concat != nil {
-		f.whole = s.staged(piece{Name: newPieceName()})
-		if err := s.volume.Concat(ctx, f.whole, sections); !errors.Is(err, errors.ErrUnsupported) {
-			return err
-		}
-	}
-	joined, err := s.join(ctx, t, sections)
-	f.whole = s.staged(joined)
-	return err
-}
-
-// join writes a new piece from the sections of others.
-func (s *sink) join(ctx context.Context, t *target, sections []Section) (piece, error) {
-	compression := t.compression
-	if t.concatenates() {
-		compression = Uncompressed{}
-	}
-	w, err := s.create(ctx, compression, true)
-	if err != nil {
-		return piece{}, err
-	}
-	parts := make([]*Input, len(sections))
-	for i, section := range sections {
-		parts[i] = s.volume.input(section.Name, section.End)
-	}
-	if t.encoder.Join != nil {
-		err = t.encoder.Join(ctx, w, parts)
-	}
-	for i := 0; t.encoder.Join == nil && err == nil && i < len(parts); i++ {
-		err = copySection(ctx, w, parts[i], sections[i])
-	}
-	if err != nil {
-		return piece{}, errors.Join(err, w.abort(ctx))
-	}
-	return w.commit(ctx)
-}
-
-func copySection(ctx context.Context, w io.Writer, in *Input, section Section) error {
-	r, err := in.Open(ctx, Range{End: section.End})
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if _, err := io.CopyN(io.Discard, r, section.Start); err != nil {
-		return err
-	}
-	_, err = io.CopyBuffer(w, contextReader{ctx, r}, make([]byte, 256<<10))
-	return err
-}
-
 // checkPublished makes sure that a file whose pieces are gone is there, and is not the one
 // that it was to replace.
 func (s *sink) checkPublished(ctx context.Context, f *outputFile) error {
@@ -277,11 +191,7 @@ func (s *sink) removeEarlier(ctx context.Context, published []string) error {
 }
 
 func (s *sink) mark(ctx context.Context, marker string) error {
-	w, err := s.create(ctx, Uncompressed{}, true)
-	if err != nil {
-		return err
-	}
-	empty, err := w.commit(ctx)
+	empty, err := s.writePiece(ctx, Uncompressed{}, func(io.Writer) error { return nil })
 	if err != nil {
 		return err
 	}

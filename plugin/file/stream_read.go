@@ -12,7 +12,7 @@ import (
 // its format is inspected is recorded, and played again to each later reader.
 type recording struct {
 	r        io.Reader
-	recorded []byte
+	recorded [][]byte
 	final    bool // the next reader is the last
 	spent    bool
 }
@@ -23,18 +23,21 @@ func (s *recording) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
 	if s.spent {
 		return nil, errors.New("a stream cannot be read twice")
 	}
-	played := bytes.NewReader(s.recorded)
+	var played []io.Reader
+	for _, chunk := range s.recorded {
+		played = append(played, bytes.NewReader(chunk))
+	}
 	var rest io.Reader = &interruptibleReader{ctx: ctx, r: s.r}
 	if s.final {
 		s.recorded, s.spent = nil, true
 	} else {
 		rest = io.TeeReader(rest, s)
 	}
-	return io.NopCloser(io.MultiReader(played, rest)), nil
+	return io.NopCloser(io.MultiReader(append(played, rest)...)), nil
 }
 
 func (s *recording) Write(p []byte) (int, error) {
-	s.recorded = append(s.recorded, p...)
+	s.recorded = append(s.recorded, bytes.Clone(p))
 	return len(p), nil
 }
 

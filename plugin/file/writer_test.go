@@ -108,7 +108,7 @@ func TestAnEmptyTableHasItsHeader(t *testing.T) {
 func readBackOf(t *testing.T, config WriterConfig, tables ...plugin.Table) reading {
 	sink, err := NewWriter(config).Open(t.Context(), plugin.Env{Verifying: true}, tables)
 	must(t, err)
-	defer sink.Close(t.Context())
+	defer func() { must(t, sink.Close(t.Context())) }()
 	got := readFrom(t, sink.ReadBack, 2)
 	must(t, got.err)
 	return got

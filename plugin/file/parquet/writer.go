@@ -63,7 +63,7 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		return file.Encoder{}, err
 	}
 	l.idle.Put(&chunks)
-	return file.Encoder{Begin: l.begin, Join: l.join, ReadBack: Format{}}, nil
+	return file.Encoder{Begin: l.begin, Join: l.join, Trailer: l.trailer, ReadBack: Format{}}, nil
 }
 
 // Validate reports the settings that are wrong.

@@ -313,12 +313,12 @@ func (s *Scanner) countLines(text []byte) int64 {
 }
 
 // fill drops the records already read and reads more. An unfinished record is parsed anew
-// each time, so its bytes are doubled at least, to keep the work linear.
+// each time, so its bytes are multiplied, to keep the work linear.
 func (s *Scanner) fill() error {
 	pending := s.buf[s.pos:]
 	atLeast := 1
 	if len(pending) > firstRead {
-		atLeast = max(min(len(pending), s.MaxRecord-len(pending)), firstRead)
+		atLeast = max(min(3*len(pending), s.MaxRecord-len(pending)), firstRead)
 	}
 	size := len(pending) + atLeast
 	if s.dropped+int64(len(s.buf)) == 0 {
@@ -334,7 +334,7 @@ func (s *Scanner) fill() error {
 	for goal := len(s.buf) + atLeast; len(s.buf) < goal && !s.eof; {
 		n, err := s.r.Read(s.buf[len(s.buf):size])
 		s.buf = s.buf[:len(s.buf)+n]
-		if s.eof = err == io.EOF; err != nil && !s.eof { //nolint:errorlint // A wrapped EOF is a broken connection.
+		if s.eof = err == io.EOF; err != nil && !s.eof {
 			return err
 		}
 	}

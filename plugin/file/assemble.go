@@ -1,0 +1,121 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+)
+
+// assemble sets f.whole, unless f is already published.
+func (s *sink) assemble(ctx context.Context, f *outputFile) (err error) {
+	if f.pieces == nil {
+		w, err := s.beginPiece(ctx, f.target, "", true)
+		if err != nil {
+			return err
+		}
+		empty, err := w.commit(ctx)
+		if f.pieces = []piece{empty}; err != nil {
+			return err
+		}
+	}
+	first := s.staged(f.pieces[0])
+	switch info, err := s.volume.Stat(ctx, first); {
+	case errors.Is(err, fs.ErrNotExist):
+		return s.checkPublished(ctx, f)
+	case err != nil:
+		return err
+	case info.Size < f.pieces[0].Size:
+		return fmt.Errorf("%s has %d of its %d bytes; start the job over", first, info.Size, f.pieces[0].Size)
+	}
+
+	t := f.target
+	lone := len(f.pieces) == 1 && (t.concatenates() || t.encoder.BeginPart == nil && t.compression.Suffix() == "")
+	if f.whole = first; lone || s.config.filePerTask() {
+		return nil
+	}
+	sections := make([]Section, len(f.pieces))
+	for i, p := range f.pieces {
+		if sections[i] = (Section{Name: s.staged(p), End: p.Size}); i > 0 {
+			sections[i].Start = p.Header
+		}
+	}
+	if f.whole, err = s.joinInPlace(ctx, t, sections); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	joined, err := s.join(ctx, t, sections)
+	f.whole = s.staged(joined)
+	return err
+}
+
+// joinInPlace has the store put the sections in a row, and returns the name of the result.
+func (s *sink) joinInPlace(ctx context.Context, t *target, sections []Section) (string, error) {
+	if !t.joinsInPlace() || !s.volume.local && s.volume.Concat == nil {
+		return "", errors.ErrUnsupported
+	}
+	if !t.concatenates() {
+		trailer, err := s.writePiece(ctx, Uncompressed{}, func(w io.Writer) error { return t.encoder.Trailer(ctx, w, s.inputs(sections)) })
+		if err != nil {
+			return "", err
+		}
+		sections = append(slices.Clip(sections), Section{Name: s.staged(trailer), End: trailer.Size})
+	}
+	if s.volume.local {
+		return sections[0].Name, extendLocal(ctx, sections)
+	}
+	whole := s.staged(piece{Name: newPieceName()})
+	return whole, s.volume.Concat(ctx, whole, sections)
+}
+
+func (s *sink) inputs(sections []Section) []*Input {
+	parts := make([]*Input, len(sections))
+	for i, section := range sections {
+		parts[i] = s.volume.input(section.Name, section.End)
+	}
+	return parts
+}
+
+// join writes a new piece from the sections of others.
+func (s *sink) join(ctx context.Context, t *target, sections []Section) (piece, error) {
+	compression := t.compression
+	if t.concatenates() {
+		compression = Uncompressed{}
+	}
+	return s.writePiece(ctx, compression, func(w io.Writer) error {
+		if t.encoder.Join != nil {
+			return t.encoder.Join(ctx, w, s.inputs(sections))
+		}
+		for i, part := range s.inputs(sections) {
+			if err := copySection(ctx, w, part, sections[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *sink) writePiece(ctx context.Context, compression Compression, write func(io.Writer) error) (piece, error) {
+	w, err := s.create(ctx, compression, true)
+	if err != nil {
+		return piece{}, err
+	}
+	if err := write(w); err != nil {
+		return piece{}, errors.Join(err, w.abort(ctx))
+	}
+	return w.commit(ctx)
+}
+
+func copySection(ctx context.Context, w io.Writer, in *Input, section Section) error {
+	r, err := in.Open(ctx, Range{End: section.End})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if _, err := io.CopyN(io.Discard, r, section.Start); err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(w, contextReader{ctx, r}, make([]byte, 256<<10))
+	return err
+}
