@@ -147,7 +147,7 @@ func (style numberStyle) moment(millis int64, date1904 bool) (plugin.Value, erro
 	case days < falseLeapDay:
 		days++
 	}
-	if clock == 0 && !(style.date && style.clock) {
+	if clock == 0 && (!style.date || !style.clock) {
 		return plugin.UnixDate(days - serial1970), nil
 	}
 	return plugin.UnixTimestamp((days-serial1970)*millisPerDay/1000, int64(clock)), nil

@@ -90,7 +90,7 @@ func (f *rowFinder) fill() (bool, error) {
 		f.buf = slices.Grow(f.buf, min(max(len(f.buf), bufferBytes), maxRowBytes+1-len(f.buf)))
 	}
 	n, err := io.ReadAtLeast(f.r, f.buf[len(f.buf):cap(f.buf)], 1)
-	if f.buf = f.buf[:len(f.buf)+n]; err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+	if f.buf = f.buf[:len(f.buf)+n]; err == io.EOF { // a wrapped EOF is a broken connection
 		f.r, err = nil, nil
 	}
 	return n > 0, err

@@ -297,7 +297,7 @@ func (c *chunkReader) decodeValues(encoding format.Encoding, src []byte) error {
 	if c.maxDefinition > 0 {
 		count = bytes.Count(c.definition[:c.entries], []byte{c.maxDefinition})
 	}
-	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; !c.indexed || count == 0 {
+	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; !c.indexed || count == 0 { //nolint:staticcheck // old files have it
 		return c.values.decode(c.leaf, encoding, src, count)
 	}
 	if len(src) == 0 || src[0] > 32 {

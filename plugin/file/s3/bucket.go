@@ -184,7 +184,7 @@ func (d *download) Read(p []byte) (int, error) {
 		if d.offset += int64(n); n > 0 || err == nil {
 			return n, nil
 		}
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+		if err == io.EOF { // a wrapped EOF is a broken connection
 			return 0, err
 		}
 		if try == tries || d.ctx.Err() != nil {

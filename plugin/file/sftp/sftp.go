@@ -21,7 +21,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
-// AnyHostKey, as [Store.HostKey], trusts whoever answers.
+// AnyHostKey is the [Store.HostKey] that trusts whoever answers.
 const AnyHostKey = "any"
 
 // Store is an SSH server as a [file.Store]. A relative name starts in the user's directory.

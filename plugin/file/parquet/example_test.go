@@ -1,0 +1,32 @@
+package parquet_test
+
+import (
+	"bytes"
+	"context"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/parquet"
+)
+
+func Example() {
+	var stored bytes.Buffer
+	for _, job := range []container.Job[plugin.Record]{{
+		Reader: file.NewReader(file.ReaderConfig{From: strings.NewReader("day,zip,note\n2024-03-05,00501,=1+1\n")}),
+		Writer: file.NewWriter(file.WriterConfig{To: &stored, Format: parquet.Format{Codec: "zstd"}}),
+	}, {
+		Reader: file.NewReader(file.ReaderConfig{From: &stored, Format: parquet.Format{Columns: []string{"zip", "day"}}}),
+		Writer: file.NewWriter(file.WriterConfig{To: os.Stdout}),
+	}} {
+		if _, err := job.Run(context.Background()); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// zip,day
+	// 00501,2024-03-05
+}
