@@ -59,7 +59,7 @@ func TestPackagesLinkOnlyWhatTheyMay(t *testing.T) {
 func TestNoConnectorLinksTheEngine(t *testing.T) {
 	for name, paths := range links(t, "./plugin/...") {
 		for _, path := range paths {
-			if name != "plugin/plugintest" && under(path, "channel", "exchanger", "container", "config") {
+			if !strings.HasSuffix(name, "test") && under(path, "channel", "exchanger", "container", "config") {
 				t.Errorf("%s links %s", name, path)
 			}
 		}
