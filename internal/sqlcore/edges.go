@@ -65,7 +65,7 @@ type rowHasher struct {
 
 func newRowHasher(t *Table) *rowHasher {
 	h := &rowHasher{}
-	key := t.key()
+	key := t.identity()
 	for i, c := range t.Columns {
 		if h.all = append(h.all, i); key == nil || slices.Contains(key, c.Name) {
 			h.key = append(h.key, i)
@@ -95,7 +95,7 @@ func hash(data []byte) uint64 {
 // layout changes whenever a table's rows would hash differently. It is never zero.
 func layout(t *Table) uint64 {
 	var text []byte
-	key := t.key()
+	key := t.identity()
 	for _, c := range t.Columns {
 		if key == nil || slices.Contains(key, c.Name) {
 			text = fmt.Appendf(text, "%q %s ", c.Name, c.Kind)

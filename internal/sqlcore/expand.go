@@ -2,6 +2,8 @@ package sqlcore
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,4 +51,19 @@ func (t *target) paste(statement string) (string, error) {
 		pasted += after
 	}
 	return pasted, nil
+}
+
+// definedBy reports whether statements may create the target, or change its columns.
+func (t *target) definedBy(statements []string) bool {
+	name := `(\S*[."\x60\[])?(@table|` + regexp.QuoteMeta(t.name.Table) + `)(["\x60\]]|\b|$)`
+	patterns := []string{
+		`\b(drop|replace|rename)\s+(table|view)\s+(if\s+exists\s+)?([^;]*(,|\sto\s)\s*)?` + name,
+		`\brename\s+to\s+` + name,
+		`\balter\s+table\s+(if\s+exists\s+)?(only\s+)?` + name + `\s+(add|alter|modify|change|rename|drop\s+column)\b`,
+		`\bdrop\s+(schema|database)\b`,
+	}
+	if t.table == nil {
+		patterns = append(patterns, `\bcreate\b[^;(]*\s`+name, `^\s*(call|do|exec|execute|select)\b`)
+	}
+	return slices.ContainsFunc(statements, regexp.MustCompile("(?is)"+strings.Join(patterns, "|")).MatchString)
 }

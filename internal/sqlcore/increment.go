@@ -102,7 +102,11 @@ func (s *source) openIncrements(ctx context.Context, config database.Incremental
 			}
 		}
 		r.out.Incremental, r.out.Overlaps = true, r.increment.Overlaps
-		if in := r.increment; in.New.Ties.summarized() || in.New.Nulls.summarized() {
+		in := r.increment
+		if in.Overlaps && in.New.Layout != 0 {
+			s.env.Logger.Warn("the rows at the stored cursor can no longer be recognised, since the table's columns or a very large tie have changed; they are read again", "table", r.out.Name)
+		}
+		if in.New.Ties.summarized() || in.New.Nulls.summarized() {
 			s.env.Logger.Warn("too many rows share the cursor's last value, or have none, to remember each; if more join them, the next run needs a writer that upserts",
 				"table", r.out.Name, "column", column.Name, "limit", mostRemembered)
 		}

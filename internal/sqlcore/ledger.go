@@ -48,12 +48,9 @@ func (s *sink) createLedgers(ctx context.Context) error {
 		{Column: plugin.Column{Name: "receipt", Kind: plugin.KindText, Length: 40}},
 		{Column: plugin.Column{Name: "entry", Kind: plugin.KindText}},
 	}}
-	return s.eachServer(func(server *server, targets []*target) error {
+	return s.eachServer(func(server *server, _ []*target) error {
 		name := s.ledger(server).name
 		statements := []string{server.dropTable(name), server.createTable(name, table, true)}
-		if server.CreateSchema != nil && name.Schema != "" && !slices.ContainsFunc(targets, func(t *target) bool { return t.table != nil && t.name.Schema == name.Schema }) {
-			statements = slices.Insert(statements, 0, server.CreateSchema(name.Schema))
-		}
 		if err := server.exec(ctx, statements); err != nil {
 			return fmt.Errorf("create the ledger of commits in %s: %w", server.Label, err)
 		}

@@ -167,7 +167,7 @@ func (s *sink) planConversions(r *route) error {
 		from, to := r.source.Schema[field], c.Column
 		to.NotNull = to.NotNull && !c.FillsNull
 		if t.Loose {
-			to.Length, to.Precision, to.Scale = 0, 0, 0
+			to = unlimited(to)
 			if from.System == to.System && from.Type == to.Type && from.Kind == to.Kind {
 				to.Kind = plugin.KindNull
 			}
@@ -190,6 +190,12 @@ func (s *sink) planConversions(r *route) error {
 		r.fields, r.conversions = append(r.fields, field), append(r.conversions, conversion)
 	}
 	return nil
+}
+
+// unlimited returns a column without the sizes that a loose database does not enforce.
+func unlimited(c plugin.Column) plugin.Column {
+	c.Length, c.Precision = 0, 0
+	return c
 }
 
 // newBatch returns the batch of one transaction.

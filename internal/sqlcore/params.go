@@ -102,7 +102,7 @@ type WriterParams struct {
 	PostSQL []string `param:"postSql" doc:"Statements to run after the last record. @table stands for each table."`
 
 	Round       bool  `doc:"Rounds numbers and times to what their columns hold, and counts them, where they would be rejected. A JDBC URL implies it."`
-	EmptyAsNull *bool `doc:"Stores empty text as NULL in columns of numbers. True unless set."`
+	EmptyAsNull *bool `doc:"Stores empty text as NULL in columns of numbers. By default only with a JDBC URL or connection, as in DataX."`
 
 	BatchSize     int `doc:"Ignored: rows are streamed, and a task is one transaction."`
 	BatchByteSize int `doc:"Ignored, like batchSize."`
@@ -128,7 +128,11 @@ func ReaderFromParams[Pool comparable](driver Driver[Pool], p ReaderParams) (plu
 		config.Incremental = database.Incremental{Column: in.Column, Lookback: in.Lookback.duration, LookbackCount: in.Lookback.count}
 	}
 
-	errs := []error{p.checkForm(len(p.Connection), len(p.Table) > 0 || p.Query != "")}
+	var connected []string
+	for _, c := range p.Connection {
+		connected = append(connected, c.Table...)
+	}
+	errs := []error{p.checkForm(len(p.Connection), len(p.Table) > 0 && !subset(p.Table, connected) || p.Query != "")}
 	add := func(key string, urls []plugin.Secret, tables, queries []string) {
 		shard, err := newShard[Pool](key, urls, tables)
 		queries = slices.DeleteFunc(slices.Clone(queries), func(query string) bool { return trimStatement(query) == "" })
@@ -168,14 +172,21 @@ func WriterFromParams[Pool comparable](driver Driver[Pool], p WriterParams) (plu
 	config := database.WriterConfig[Pool]{
 		Username: p.Username, Password: p.Password, Session: p.Session,
 		Columns: p.Column, CreateTable: p.CreateTable, PreSQL: p.PreSQL, PostSQL: p.PostSQL,
-		Round: p.Round, EmptyAsNull: p.EmptyAsNull == nil || *p.EmptyAsNull,
+		Round: p.Round, EmptyAsNull: p.URL == "" || IsJDBC(string(p.URL)),
+	}
+	if p.EmptyAsNull != nil {
+		config.EmptyAsNull = *p.EmptyAsNull
 	}
 	var err error
 	config.Mode, config.Key, err = parseWriteMode(p.WriteMode)
 	if len(p.Key) > 0 {
 		config.Key = splitList(strings.Join(p.Key, ","))
 	}
-	errs := []error{err, p.checkForm(len(p.Connection), len(p.Table) > 0)}
+	var connected []string
+	for _, c := range p.Connection {
+		connected = append(connected, c.Table...)
+	}
+	errs := []error{err, p.checkForm(len(p.Connection), len(p.Table) > 0 && !subset(p.Table, connected))}
 	add := func(key string, urls []plugin.Secret, tables []string) {
 		shard, err := newShard[Pool](key, urls, tables)
 		config.Shards, errs = append(config.Shards, shard), append(errs, err)
@@ -192,12 +203,13 @@ func WriterFromParams[Pool comparable](driver Driver[Pool], p WriterParams) (plu
 	return NewWriter(driver, config), nil
 }
 
-// checkForm checks that a job uses either the short form or connection.
-func (p *LoginParams) checkForm(connections int, hasTable bool) error {
+// checkForm checks that a job uses either the short form or connection. DataX's own
+// examples repeat the connection's table beside it, which is no other table.
+func (p *LoginParams) checkForm(connections int, hasOtherTable bool) error {
 	switch {
 	case p.URL == "" && connections == 0:
 		return plugin.BadParam("url", "give the database's url, or a connection")
-	case connections > 0 && (p.URL != "" || hasTable):
+	case connections > 0 && (p.URL != "" || hasOtherTable):
 		return plugin.BadParam("connection", "it takes the place of url, table and query; give one form or the other")
 	default:
 		return nil

@@ -116,9 +116,6 @@ func (s *sink) prepare(ctx context.Context) error {
 			}
 		}
 	}
-	if err := s.createLedgers(ctx); err != nil {
-		return err
-	}
 	if len(s.pre) > 0 {
 		if err := s.runPreSQL(ctx); err != nil {
 			return err
@@ -132,7 +129,10 @@ func (s *sink) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.checkPromises()
+	if err := s.checkPromises(); err != nil {
+		return err
+	}
+	return s.createLedgers(ctx)
 }
 
 func (s *sink) runPreSQL(ctx context.Context) error {

@@ -34,6 +34,11 @@ func (b *readBack) Open(ctx context.Context, env plugin.Env) (plugin.Source[plug
 		}
 		r := &relation{server: servers[slices.Index(written, t.server)], table: &table, from: t.QuoteName(t.name), selected: t.QuoteAll(names)}
 		r.out = plugin.Table{Name: t.name.String(), Schema: (&Table{Columns: route.matched}).Schema()}
+		for i := range r.out.Schema {
+			if t.Loose {
+				r.out.Schema[i] = unlimited(r.out.Schema[i])
+			}
+		}
 		if len(servers) > 1 {
 			r.out.Name = t.Label + " " + r.out.Name
 		}

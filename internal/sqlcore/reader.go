@@ -29,6 +29,9 @@ type reader[Pool comparable] struct {
 
 func (r *reader[Pool]) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin.Record], error) {
 	c := r.config
+	if c.Query != "" && (c.Where != "" || !everyColumn(c.Columns) || len(c.ExcludeColumns) > 0) {
+		return plugin.Source[plugin.Record]{}, errors.New("a query is read as it is: Columns and Where belong in it")
+	}
 	shards, err := openShards(ctx, r.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Logger: env.Logger}, c.Session,
 		withShards(database.Shard[Pool]{URL: c.URL, Pool: c.Pool, Table: c.Table, Query: c.Query}, c.Shards))
 	if err != nil {

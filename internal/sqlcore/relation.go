@@ -146,11 +146,33 @@ func (r *relation) describe(ctx context.Context, c Conn, want selection) error {
 	if r.query != "" {
 		return nil
 	}
+	if err := r.trustPrimaryKey(ctx, c); err != nil {
+		return err
+	}
 	r.where = trimStatement(want.where)
 	if err := r.selectColumns(ctx, c, want); err != nil {
 		return err
 	}
 	return r.chooseKey(want.splitKey)
+}
+
+// trustPrimaryKey takes a primary key that allows NULL, as SQLite's do, for the relation's
+// key if it holds none.
+func (r *relation) trustPrimaryKey(ctx context.Context, c Conn) error {
+	primary := r.table.PrimaryKey
+	if len(primary) == 0 || slices.Equal(r.out.Key, primary) {
+		return nil
+	}
+	f, key := r.filter(), make([]Column, len(primary))
+	for i, name := range primary {
+		key[i] = r.table.column(name)
+	}
+	f.partlyNull(key)
+	n, err := count(ctx, c, r.selectFrom("COUNT(*)", f))
+	if n == 0 {
+		r.out.Key = primary
+	}
+	return err
 }
 
 func (r *relation) inCatalog() bool { return r.table.Name.Table != "" }

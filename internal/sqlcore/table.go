@@ -113,6 +113,14 @@ func (t *Table) key() []string {
 	return nil
 }
 
+// identity returns the columns that tell one row from another, or nil.
+func (t *Table) identity() []string {
+	if len(t.PrimaryKey) > 0 {
+		return t.PrimaryKey
+	}
+	return t.key()
+}
+
 // column returns the column of exactly that name, or the zero Column.
 func (t *Table) column(name string) Column {
 	for _, c := range t.Columns {

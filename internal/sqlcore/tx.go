@@ -125,7 +125,7 @@ func (t *tx) Commit(ctx context.Context) ([]byte, error) {
 	}
 	t.trace.outcome = t.outcome(receipt)
 	if _, t.failure = t.conn.Exec(ctx, statements...); t.failure != nil {
-		if ctx.Err() != nil {
+		if t.trace.lost = true; ctx.Err() != nil {
 			t.failure = plugin.Transient(t.failure)
 		}
 		return nil, t.failure

@@ -3,7 +3,6 @@ package sqlcore
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 func (s *sink) validate(ctx context.Context, beforePreSQL bool) error {
 	settled := map[*target]bool{}
 	for _, t := range s.targets {
-		if beforePreSQL && s.defines(t) {
+		if beforePreSQL && t.definedBy(s.pre) {
 			continue
 		}
 		settled[t] = true
@@ -68,16 +67,6 @@ func (s *sink) validate(ctx context.Context, beforePreSQL bool) error {
 		}
 		return server.with(ctx, func(c Conn) error { return server.Check(ctx, c, loads) })
 	})
-}
-
-// defines reports whether preSql may create the target or change its columns.
-func (s *sink) defines(t *target) bool {
-	name := `(@table|` + regexp.QuoteMeta(t.name.Table) + `)($|\W)`
-	pattern := `(?is)\b(create|alter|drop|rename)\b[^;]*\b(table|view)\b[^;]*\W` + name
-	if t.table == nil {
-		pattern += `|^\s*(call|do|exec|execute|select)\b`
-	}
-	return slices.ContainsFunc(s.pre, regexp.MustCompile(pattern).MatchString)
 }
 
 // checkGuarantees refuses a table that cannot give what the job asks for.

@@ -82,6 +82,7 @@ func TestPreSQLMayDefineTheTable(t *testing.T) {
 		}
 		Fail(s, write("typo", false, "DELETE FROM other"), "no table typo", "createTable")
 		Fail(s, write("other", false, "DELETE FROM other"), "column must is NOT NULL")
+		Fail(s, write("other", false, "CREATE TABLE IF NOT EXISTS other (id integer)", "CREATE TABLE saved AS SELECT * FROM other", "DELETE FROM other"), "column must")
 		s.expect("SELECT count(*) FROM other", "1")
 
 		Run(s, write("a", false, " ", "CREATE TABLE a (id integer)"))
@@ -110,7 +111,7 @@ func TestNamesFromTheSourceStayNames(t *testing.T) {
 
 func TestCreatedTableKeepsKeyAndNotNull(t *testing.T) {
 	each(t, func(s *store, another func() *store) {
-		s.exec("CREATE TABLE t (a integer NOT NULL, b text NOT NULL, c text NOT NULL, d text, PRIMARY KEY (b, a))", "INSERT INTO t VALUES (1, 'b', 'c', NULL)")
+		s.exec("CREATE TABLE t (a integer, b text, c text NOT NULL, d text, PRIMARY KEY (b, a))", "INSERT INTO t VALUES (1, 'b', 'c', NULL)")
 		target := another()
 		Run(s, job{Reader: s.from("t"), Writer: target.writer(writing{CreateTable: true})})
 		rejects := Rejects(s, job{Reader: Text("a|b|c|d", "1|b|again|x", "2|b|NULL|x", "3|b|c|NULL"), Writer: target.into("t")})

@@ -53,7 +53,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Snapshot: exportSnapshot,
 		Sample:   func(share float64) string { return fmt.Sprintf("TABLESAMPLE SYSTEM (%g)", 100*share) },
 		Pages: func(t *sqlcore.Table, n int) []string {
-			if t.Pages == 0 || !hasPageRanges() {
+			if t.Pages == 0 || t.Restricted || !hasPageRanges() { // a grant on columns does not cover ctid
 				return nil
 			}
 			return pageRanges(t.Pages, n)

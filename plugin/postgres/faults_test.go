@@ -52,6 +52,7 @@ func TestCommitWhoseAnswerIsLostIsSettled(t *testing.T) {
 		"before":         {testserver.Fault{Action: testserver.Cut}, "SELECT"},
 		"after":          {testserver.Fault{Action: testserver.CutAfter}, "SELECT"},
 		"arriving late":  {testserver.Fault{Action: testserver.CutAfter, Wait: 200 * time.Millisecond}, "SELECT"},
+		"never arriving": {testserver.Fault{Action: testserver.CutAfter, Wait: time.Hour}, "SELECT"},
 		"while it lasts": {testserver.Fault{Action: testserver.CutAfter}, slowCommit},
 	} {
 		for _, durable := range []bool{false, true} {
@@ -67,7 +68,9 @@ func TestCommitWhoseAnswerIsLostIsSettled(t *testing.T) {
 				if report := Run(t, job); report.Written != 100 {
 					t.Errorf("%d written", report.Written)
 				}
-				time.Sleep(2 * c.fault.Wait)
+				if c.fault.Wait < time.Second {
+					time.Sleep(2 * c.fault.Wait)
+				}
 				expectEachOnce(t, db, "100")
 			})
 		}

@@ -17,7 +17,7 @@ const mayIdle = "SET LOCAL idle_in_transaction_session_timeout = 0"
 // The server's epoch changes when it restarts or recovers from a crash. It may then give
 // the id of a transaction that was lost to another.
 const (
-	epoch             = `extract(epoch FROM pg_postmaster_start_time()) || '/' || extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time())`
+	epoch             = `concat(extract(epoch FROM pg_postmaster_start_time()), '/', extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))`
 	transactionColumn = "sluice_transaction"
 	transactionQuery  = `SELECT concat(txid_current(), ' ', ` + epoch + `) AS ` + transactionColumn
 )
