@@ -1,6 +1,7 @@
 package file
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -132,4 +133,24 @@ func cleanName(name string, volume Volume) string {
 		return filepath.ToSlash(filepath.Clean(name))
 	}
 	return path.Clean(name)
+}
+
+func cutScheme(location string) (scheme, rest string, isURL bool) {
+	scheme, rest, isURL = strings.Cut(location, "://")
+	scheme = strings.ToLower(scheme)
+	return scheme, rest, isURL && len(scheme) > 1 && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+") == ""
+}
+
+// connect connects to the store that holds paths. Nil is the local disk, where a URL would
+// become a directory, password and all.
+func connect(ctx context.Context, store Store, paths ...string) (Volume, error) {
+	if store != nil {
+		return store.Connect(ctx)
+	}
+	for _, name := range paths {
+		if scheme, _, isURL := cutScheme(name); isURL {
+			return Volume{}, fmt.Errorf("the path is a URL (%s), not a local file; in Go, set Store and give the name within it, and in a job use filereader or filewriter", scheme)
+		}
+	}
+	return local{}.Connect(ctx)
 }

@@ -1,11 +1,9 @@
 package file
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -292,71 +290,4 @@ func (d *csvDecoder) takeWritten() {
 			hex:        d.dataX == nil,
 		})
 	}
-}
-
-// layout returns the field that holds each column in a file with this header, and how many
-// fields its records have.
-func (d *csvDecoder) layout(top csvTop) (fields []int, width int, err error) {
-	switch {
-	case d.dataX != nil && d.dataX.picks != nil:
-		for _, p := range d.dataX.picks {
-			fields = append(fields, p.field)
-		}
-		return fields, d.width, nil
-	case top.names != nil && d.Names == nil && d.written == nil:
-		fields, err = top.match(d.schema)
-		return fields, len(top.names), err
-	case top.names != nil && len(top.names) != d.width:
-		return nil, 0, errorAt(top.line, `the header has %d columns, but there are %d "names"`, len(top.names), d.width)
-	}
-	for i := range d.schema {
-		fields = append(fields, i)
-	}
-	return fields, d.width, nil
-}
-
-func isBlankLine(s *delimited.Scanner) bool {
-	return len(s.Fields) == 1 && len(bytes.TrimSpace(s.Raw)) == 0
-}
-
-func (d *csvDecoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
-	return !f.Quoted && string(s.Spelling(f)) == d.Null && (d.dataX == nil || d.dataX.hasNull)
-}
-
-func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, error) {
-	text, err := in.OpenText(ctx, Range{})
-	if err != nil {
-		return nil, err
-	}
-	defer text.Close()
-	var s delimited.Scanner
-	s.Reset(text, d.dialect)
-	if _, err := d.readTop(&s); err != nil {
-		return []Range{{}}, scanFault(&s, err)
-	}
-	// Decoded text is at least half as long as it was stored.
-	rowsStart := 2*s.Offset() + int64(len(byteOrderMark))
-	ranges, err := splitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
-		if offset < rowsStart {
-			return 0, false, nil
-		}
-		return delimited.Boundary(r, s.Dialect)
-	})
-	return estimateRecords(ranges, in.Size, d.recordSize), err
-}
-
-func estimateRecords(ranges []Range, size, recordSize int64) []Range {
-	for i, r := range ranges {
-		if recordSize > 0 {
-			ranges[i].Records = (cmp.Or(r.End, size) - r.Start) / recordSize
-		}
-	}
-	return ranges
-}
-
-func (d *csvDecoder) readTop(s *delimited.Scanner) (csvTop, error) {
-	if err := d.skipTitle(s); err != nil {
-		return csvTop{}, err
-	}
-	return d.readHeader(s)
 }

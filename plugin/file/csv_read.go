@@ -278,3 +278,39 @@ func isHex(text []byte) bool {
 	digits, ok := bytes.CutPrefix(text, []byte(hexPrefix))
 	return ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
 }
+
+// layout returns the field that holds each column in a file with this header, and how many
+// fields its records have.
+func (d *csvDecoder) layout(top csvTop) (fields []int, width int, err error) {
+	switch {
+	case d.dataX != nil && d.dataX.picks != nil:
+		for _, p := range d.dataX.picks {
+			fields = append(fields, p.field)
+		}
+		return fields, d.width, nil
+	case top.names != nil && d.Names == nil && d.written == nil:
+		fields, err = top.match(d.schema)
+		return fields, len(top.names), err
+	case top.names != nil && len(top.names) != d.width:
+		return nil, 0, errorAt(top.line, `the header has %d columns, but there are %d "names"`, len(top.names), d.width)
+	}
+	for i := range d.schema {
+		fields = append(fields, i)
+	}
+	return fields, d.width, nil
+}
+
+func isBlankLine(s *delimited.Scanner) bool {
+	return len(s.Fields) == 1 && len(bytes.TrimSpace(s.Raw)) == 0
+}
+
+func (d *csvDecoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
+	return !f.Quoted && string(s.Spelling(f)) == d.Null && (d.dataX == nil || d.dataX.hasNull)
+}
+
+func (d *csvDecoder) readTop(s *delimited.Scanner) (csvTop, error) {
+	if err := d.skipTitle(s); err != nil {
+		return csvTop{}, err
+	}
+	return d.readHeader(s)
+}

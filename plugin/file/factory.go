@@ -147,9 +147,9 @@ func configure(csv CSV, extensions []configured, formatName string) (*catalog, F
 
 // resolve returns the store of a path or URL, the name in it, and what tells it from others.
 func resolve(location string, extensions []configured) (store Store, name, origin string, err error) {
-	scheme, rest, isURL := strings.Cut(location, "://")
-	switch scheme = strings.ToLower(scheme); {
-	case !isURL || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+") != "":
+	scheme, rest, isURL := cutScheme(location)
+	switch {
+	case !isURL:
 		return nil, location, "", nil
 	case scheme == "file":
 		return nil, rest, "", nil

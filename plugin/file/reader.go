@@ -185,7 +185,7 @@ func (s *source) find(ctx context.Context) (files []sourceFile, err error) {
 	case len(c.paths()) == 0 || slices.Contains(c.Paths, ""):
 		return nil, errors.New("the file reader needs a path")
 	}
-	if s.volume, err = connect(ctx, c.Store); err != nil {
+	if s.volume, err = connect(ctx, c.Store, c.paths()...); err != nil {
 		return nil, err
 	}
 	listed, err := c.list(ctx, s.volume)
@@ -203,13 +203,6 @@ func (s *source) find(ctx context.Context) (files []sourceFile, err error) {
 		return nil, fmt.Errorf("%s%s holds no file", s.volume.Prefix, listed[0].name)
 	}
 	return files, nil
-}
-
-func connect(ctx context.Context, store Store) (Volume, error) {
-	if store == nil {
-		store = local{}
-	}
-	return store.Connect(ctx)
 }
 
 // group deals the files to their tables.

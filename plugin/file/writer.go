@@ -121,7 +121,7 @@ func (w *Writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table
 		return openStream(c, env, tables, c.Path, func() (io.WriteCloser, error) { return os.OpenFile(c.Path, os.O_WRONLY|os.O_APPEND, 0) })
 	}
 	s := &sink{config: c, env: env}
-	if s.volume, err = connect(ctx, c.Store); err != nil {
+	if s.volume, err = connect(ctx, c.Store, c.Path); err != nil {
 		return opened, err
 	}
 	if err := s.open(ctx, tables); err != nil {

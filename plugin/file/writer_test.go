@@ -378,3 +378,13 @@ func BenchmarkCopy(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestAURLIsNotTakenForALocalPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const location = "sftp://me:canary@host/out.csv"
+	for _, err := range []error{write(t, items(1), WriterConfig{Path: location}, 1), readFrom(t, NewReader(ReaderConfig{Path: location}), 1).err} {
+		mentions(t, err, "URL", "Store")
+		same(t, false, strings.Contains(fmt.Sprint(err), "canary"))
+	}
+	same(t, "", names(t, "."))
+}

@@ -1,0 +1,40 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+)
+
+func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, error) {
+	text, err := in.OpenText(ctx, Range{})
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	var s delimited.Scanner
+	s.Reset(text, d.dialect)
+	if _, err := d.readTop(&s); err != nil {
+		return []Range{{}}, scanFault(&s, err)
+	}
+	// Decoded text is at least half as long as it was stored.
+	rowsStart := 2*s.Offset() + int64(len(byteOrderMark))
+	ranges, err := splitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
+		if offset < rowsStart {
+			return 0, false, nil
+		}
+		return delimited.Boundary(r, s.Dialect)
+	})
+	return estimateRecords(ranges, in.Size, d.recordSize), err
+}
+
+func estimateRecords(ranges []Range, size, recordSize int64) []Range {
+	for i, r := range ranges {
+		if recordSize > 0 {
+			ranges[i].Records = (cmp.Or(r.End, size) - r.Start) / recordSize
+		}
+	}
+	return ranges
+}
