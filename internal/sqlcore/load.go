@@ -36,11 +36,17 @@ type Load struct {
 // Names returns the names of the columns.
 func (l *Load) Names() []string { return columnNames(l.Columns) }
 
-// KeysToCheck returns the table's unique keys that the rows have in full and might break.
+// Writes reports whether there are names, and each is that of one of the columns.
+func (l *Load) Writes(names []string) bool { return subset(names, l.Names()) }
+
+// WrittenKeys returns the table's unique keys that the rows have in full.
+func (l *Load) WrittenKeys() [][]string {
+	return slices.DeleteFunc(slices.Clone(l.Table.keys()), func(key []string) bool { return !l.Writes(key) })
+}
+
+// KeysToCheck returns those of WrittenKeys that a staging table for the rows needs.
 func (l *Load) KeysToCheck() [][]string {
-	return slices.DeleteFunc(slices.Clone(l.Table.keys()), func(key []string) bool {
-		return !subset(key, l.Names()) || subset(l.Unique, key) && len(l.Key) == 0
-	})
+	return slices.DeleteFunc(l.WrittenKeys(), func(key []string) bool { return subset(l.Unique, key) && len(l.Key) == 0 })
 }
 
 // A Batch is the records of one write, on their way to a [Loader].

@@ -11,16 +11,25 @@ import (
 )
 
 func (c *conn) Load(_ context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
+	var loader sqlcore.Loader = newCopier(c, load)
 	if len(load.Key) > 0 || load.Table.NoBulk {
-		return newInserter(c, load), nil
+		loader = newInserter(c, load)
 	}
+	// A trigger or a rule may change a row before the constraints see it.
+	if t := load.Table; load.Stream || t.Restricted || t.NoBulk || load.Columns[0].FillsNull {
+		return loader, nil
+	}
+	return &screener{Loader: loader, conn: c, load: load}, nil
+}
+
+func newCopier(c *conn, load *sqlcore.Load) *copier {
 	d := spelling()
 	l := &copier{conn: c, load: load, statement: "COPY " + d.QuoteName(load.Table.Name) + " (" + d.QuoteAll(load.Names()) + ") FROM STDIN"}
 	// The binary form of an array or a record holds OIDs, which differ between servers.
 	if l.binary = !slices.ContainsFunc(load.Columns, func(c sqlcore.Column) bool { return c.Kind == plugin.KindNative }); l.binary {
 		l.statement += " (FORMAT binary)"
 	}
-	return l, nil
+	return l
 }
 
 const (

@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -156,4 +157,30 @@ func TestNumbersReachABitStringAsBits(t *testing.T) {
 	records := []plugin.Record{plugin.NewRecord(schema, plugin.Uint(10), plugin.Bool(true))}
 	Run(t, Job{Reader: stream.WithSchema(stream.FromSlice(records), schema), Writer: into(db.URL, "")})
 	expect(t, db, "SELECT flags::text, one::text FROM t", "001010|1")
+}
+
+func TestManyRefusedRowsAreFoundAsSingleInsertsWould(t *testing.T) {
+	for _, unique := range []string{"", "UNIQUE"} {
+		definition := " (id integer PRIMARY KEY, p integer REFERENCES parent, n integer CHECK (n % 11 <> 0), other integer " + unique + ")"
+		db := newDatabase(t, "CREATE TABLE parent AS SELECT generate_series(1, 20) AS id", "ALTER TABLE parent ADD PRIMARY KEY (id)",
+			"CREATE TABLE t"+definition, "CREATE TABLE want"+definition)
+		random := rand.New(rand.NewPCG(3, 4))
+		rows := make([]string, 3000)
+		for i := range rows {
+			rows[i] = strings.ReplaceAll(fmt.Sprint(random.IntN(5000), "|", random.IntN(23), "|", i+1, "|", random.IntN(20000)), "|0|", "|NULL|")
+		}
+		db.Exec(t, `DO $$ DECLARE f int[]; line text; BEGIN FOREACH line IN ARRAY '{`+strings.Join(rows, ",")+`}'::text[] LOOP
+			f = string_to_array(line, '|', 'NULL');
+			BEGIN INSERT INTO want VALUES (f[1], f[2], f[3], f[4]); EXCEPTION WHEN integrity_constraint_violation THEN END;
+		END LOOP; END $$`)
+		want := Join(db.Rows(t, "TABLE want ORDER BY n"))
+		if rejects := Rejects(t, Job{Reader: Text("id|p|n|other", rows...), Writer: into(db.URL, "")}); len(rejects) != len(rows)-len(want) {
+			t.Errorf("%d rejects, want %d", len(rejects), len(rows)-len(want))
+		}
+		expect(t, db, "TABLE t ORDER BY n", want...)
+
+		db.Exec(t, "TRUNCATE t")
+		Rejects(t, Job{Reader: Text("id|p|n", Lines(3000, "%[1]d|1|%[1]d")...), Writer: into(db.URL, database.Upsert)})
+		expect(t, db, "SELECT count(*) FROM t", fmt.Sprint(3000-3000/11))
+	}
 }
