@@ -129,6 +129,13 @@ func (p *Proxy) MustStrike(t testing.TB, f Fault) {
 	})
 }
 
+// Disarm forgets the faults that have not struck.
+func (p *Proxy) Disarm() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.faults = nil
+}
+
 // Thaw lets frozen connections go on.
 func (p *Proxy) Thaw() {
 	p.mu.Lock()
