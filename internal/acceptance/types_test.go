@@ -115,7 +115,7 @@ func moments(name, layout string, firstYear, lastYear int, more extremes) sqlTyp
 func documents(name string) sqlType {
 	return sqlType{name, asJSON, func(r *rand.Rand) string {
 		return fmt.Sprintf(`{"z": [%d, 0.%s1, null, true], "é\"": {"k": "\\\n😀%d"}}`, r.Int64(), digits(r, r.IntN(12)), r.Int())
-	}, extremes{`{"n": 9007199254740993}`: "", "null": "", `""`: "", "18446744073709551615": "", "[]": "", "[0.9999999999999999]": ""}}
+	}, extremes{`{"n": 9007199254740993}`: "", "null": "", `""`: "", "18446744073709551615": "", "[]": ""}}
 }
 
 func uuids(name string) sqlType {
@@ -147,7 +147,7 @@ func typesOf(system string) []sqlType {
 			texts("text", 70000, extremes{}), texts("varchar(9)", 9, extremes{}), only("char(3)", asText, "abc", "北京市"), only("name", asText, "n"), byteStrings("bytea", 0, 300),
 			moments("date", dateLayout, 1, 9999, extremes{"infinity": mySQL, "10000-01-01": mySQL}), moments("time", clockLayout, 1, 1, extremes{"24:00:00": ""}),
 			moments("timestamp", bothLayout, 1, 9999, endless()), moments("timestamptz", bothLayout, 1, 9999, endless()),
-			uuids("uuid"), documents("json"), documents("jsonb"),
+			uuids("uuid"), documents("json"), documents("jsonb"), only("jsonb", asJSON, "[0.9999999999999999, 985.6906946328695]"),
 			only("interval", asText, "1 year 2 mons -3 days +04:05:06.000007"), only("timetz", asText, "10:00:00.5+08"), only("money", asText, "-$1,234.56"),
 			only("text[]", asText, `{"p,q",NULL,""}`), only("int[][]", asText, "{{1,2},{3,4}}", "[0:0]={1}"), only("int4range", asText, "[1,5)", "empty"),
 			only("inet", asText, "10.0.0.1/8"), only("cidr", asText, "2001:db8::/32"), only("macaddr", asText, "08:00:2b:01:02:03"),

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -46,6 +47,26 @@ func TestConnectionsThatBreakHalfwayLeaveEachRowOnce(t *testing.T) {
 		once()
 		equal(t, report.Written, 20000)
 	})
+}
+
+func TestAJobOutlivesACrashOfTheServer(t *testing.T) {
+	d := testserver.Dedicated(t, testserver.MariaDB).NewDatabase(t)
+	once := keyless(t, d, 20000)
+	var crash sync.Once
+	halfway := plugin.TransformerFunc[plugin.Record](func(_ context.Context, rec *plugin.Record) (err error) {
+		if rec.Get(0).Int() == 15000 {
+			crash.Do(func() { err = d.Server.Restart() })
+		}
+		return err
+	})
+	report := runRetrying(t, job{
+		Name: "crash", Reader: from(d, "src"), Transformers: []plugin.Transformer[plugin.Record]{halfway}, Writer: into(d, "dst"),
+		State: container.State{Store: state.Dir(t.TempDir())},
+	})
+	once()
+	if report.Retries == 0 {
+		t.Error("the job never noticed the crash")
+	}
 }
 
 func TestACommitWhoseAnswerIsLostDoublesNothing(t *testing.T) {

@@ -13,8 +13,9 @@ import (
 	"github.com/sluice-etl/sluice/plugin/database"
 )
 
-// statementBytes is the size at which an INSERT takes no more rows.
-const statementBytes = 512 << 10
+// statementBytes is the size at which an INSERT takes no more rows. The driver keeps its
+// buffer for one of up to 256 KB.
+const statementBytes = 240 << 10
 
 // An insertion is the INSERT statements that store one batch. Under the strict mode that
 // [conn.Load] sets, whatever LOAD DATA would warn of is an error.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -284,6 +285,28 @@ func TestTheVictimOfADeadlockIsRetriedWhole(t *testing.T) {
 		<-done
 		equal(t, []int{report.Retries, int(report.Rejected)}, []int{1, 0})
 		holds(t, d, "select id from t", "1", "2")
+	})
+}
+
+func TestMemoryDoesNotGrowWithTheRows(t *testing.T) {
+	const rows, size = 30_000, 1000
+	onPaths(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table src (id int, v text)", "create table dst like src")
+		series(t, d, "src", fmt.Sprintf("i, repeat('x', %d)", size), rows)
+		var heap []int64
+		gauge := plugin.TransformerFunc[plugin.Record](func(_ context.Context, rec *plugin.Record) error {
+			if id := rec.Get(0).Int(); id == rows/3 || id == rows {
+				var stats runtime.MemStats
+				runtime.GC()
+				runtime.ReadMemStats(&stats)
+				heap = append(heap, int64(stats.HeapAlloc))
+			}
+			return nil
+		})
+		run(t, job{Reader: from(d, "src"), Transformers: []plugin.Transformer[plugin.Record]{gauge}, Writer: into(d, "dst")})
+		if grown := heap[1] - heap[0]; grown > rows*size/4 || heap[0] > rows*size*2/3 {
+			t.Errorf("the heap went from %d to %d bytes", heap[0], heap[1])
+		}
 	})
 }
 
