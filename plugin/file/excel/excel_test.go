@@ -242,6 +242,17 @@ func TestAnotherLibrarySeesRealValuesOrExactText(t *testing.T) {
 	}
 }
 
+func TestTextFromCSVBecomesRealValuesOnlyUnchanged(t *testing.T) {
+	csv := Save(t, "a.csv", "n,f,b\n1,0.41902539234357306,TRUE\n2,1e-05,FALSE\n00501,+1,yes\n")
+	path, _ := WriteFile(t, Format{}, file.NewReader(file.ReaderConfig{Path: csv, SampleRows: 2}), 1)
+	got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, SampleRows: 2}), 1)
+	Equal(t, got.Records, []plugin.Record{
+		plugin.NewRecord(got.Schema, plugin.Int(1), plugin.Float64(0.41902539234357306), plugin.Bool(true)),
+		plugin.NewRecord(got.Schema, plugin.Int(2), plugin.Float64(1e-05), plugin.Bool(false)),
+		plugin.NewRecord(got.Schema, plugin.Text("00501"), plugin.Text("+1"), plugin.Text("yes")),
+	})
+}
+
 func TestRowsThatShowNothingSurvive(t *testing.T) {
 	schema := plugin.Schema{{Name: "v", Kind: plugin.KindText}}
 	records := []plugin.Record{plugin.NewRecord(schema), plugin.NewRecord(schema, plugin.Text("")), plugin.NewRecord(schema, plugin.Text(" ")), plugin.NewRecord(schema)}

@@ -170,7 +170,7 @@ func (w *writer) appendRow(rec *plugin.Record) (err error) {
 
 // appendValue ends a cell. What Excel would change as a number or a date is written as text.
 func (w *writer) appendValue(dst []byte, column *plugin.Column, v plugin.Value) (_ []byte, err error) {
-	if v.Kind() == plugin.KindText && column.Override != "" {
+	if column.Override != "" && v.Kind() != column.Kind {
 		v = asInferred(v, column.Kind)
 	}
 	if v.Kind() == plugin.KindInstant && w.wallClock != nil {
@@ -206,13 +206,18 @@ func (w *writer) appendValue(dst []byte, column *plugin.Column, v plugin.Value) 
 	return appendText(dst, w.scratch, plainStyle)
 }
 
-// asInferred reads text such as "TRUE" or "1e-05" as the kind that its column was found to have.
-func asInferred(text plugin.Value, kind plugin.Kind) plugin.Value {
-	isCode := kind == plugin.KindInt || (kind == plugin.KindFloat64 || kind == plugin.KindDecimal) && !bytes.ContainsAny(text.Bytes(), "eE")
-	if v, ok := plugin.Parse(kind, text.Bytes()); ok && !isCode {
+// asInferred reads what a source of text has left as it was spelt, such as "TRUE", "1e-05"
+// or a float's 17 digits, as the kind that its column was found to have.
+func asInferred(v plugin.Value, kind plugin.Kind) plugin.Value {
+	switch isNumber := kind == plugin.KindInt || kind == plugin.KindFloat64 || kind == plugin.KindDecimal; {
+	case v.Kind() == plugin.KindDecimal && kind == plugin.KindFloat64:
+	case v.Kind() != plugin.KindText, isNumber && !bytes.ContainsAny(v.Bytes(), "eE"): // a code, such as 00501
 		return v
 	}
-	return text
+	if typed, ok := plugin.Parse(kind, v.Bytes()); ok {
+		return typed
+	}
+	return v
 }
 
 // numberStyle reports whether v, which prints as text, is a number that Excel can hold.

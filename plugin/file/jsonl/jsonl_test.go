@@ -192,7 +192,8 @@ func TestARejectsFileLoadsAgain(t *testing.T) {
 		Must(t, json.NewEncoder(&text).Encode(line))
 	}
 	got := read(t, Format{}, text.String())
-	Equal(t, got.Records, want)
+	Equal(t, got.Rows(), Result{Records: want}.Rows())
+	Equal(t, got.Kinds(), Result{Schema: OrderSchema()}.Kinds())
 	Mentions(t, got.Rejects, "line 1", `no member "record"`)
 	Mentions(t, read(t, Format{Root: "$"}, text.String()).Kinds(), "cause:text")
 }

@@ -290,8 +290,9 @@ func RoundTrip(t *testing.T, format file.Format, store file.Store, path string, 
 	t.Helper()
 	Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: path, Store: store, Format: format, Mode: file.Replace}), 3).Err)
 	want := Read(t, Orders(rows), 1).Records
+	numbers := map[string]plugin.Type{"amount": {Kind: plugin.KindDecimal}, "ratio": {Kind: plugin.KindFloat64}}
 	for _, channels := range []int{1, 3} {
-		got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Store: store, Format: format, Types: map[string]plugin.Type{"amount": {Kind: plugin.KindDecimal}}}), channels)
+		got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Store: store, Format: format, Types: numbers}), channels)
 		Must(t, got.Err)
 		if tasks = got.Tasks; !slices.EqualFunc(got.Records, want, plugin.Record.Equal) {
 			Equal(t, got.Rows()[:min(len(got.Records), 3)], Result{Records: want[:3]}.Rows())
