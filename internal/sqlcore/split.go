@@ -51,7 +51,7 @@ func (p *part) restrict(r *relation, f *filter) error {
 	}
 	switch {
 	case p.Pages > 0:
-		f.and(r.Dialect.Pages(r.table, p.Pages)[p.Page])
+		f.and(r.Pages(r.table, p.Pages)[p.Page])
 	case p.Nulls:
 		f.partlyNull(key)
 	default:
@@ -119,7 +119,7 @@ func (r *relation) divide(ctx context.Context, channels int, durable bool) (part
 		return whole, nil
 	case t.Pages > 0 && n == 1: // the size is known, not guessed
 		return whole, nil
-	case !durable && r.increment == nil && r.Dialect.Pages != nil && r.Dialect.Pages(t, n) != nil:
+	case !durable && r.increment == nil && r.Pages != nil && r.Pages(t, n) != nil:
 		for i := range n {
 			parts = append(parts, part{Page: i, Pages: n, rows: whole[0].rows / int64(n)})
 		}

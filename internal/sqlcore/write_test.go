@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -263,5 +264,23 @@ func TestCopyWithinOneDatabase(t *testing.T) {
 			Run(s, job{Reader: s.from("a"), Writer: s.writer(writing{Table: list{"b"}, CreateTable: true, WriteMode: mode}), Channels: 4})
 		}
 		s.expect("SELECT count(*) FROM b", "60000")
+	})
+}
+
+func TestMemoryDoesNotGrowWithTheRows(t *testing.T) {
+	each(t, func(s *store, another func() *store) {
+		s.exec("CREATE TABLE t (id integer, amount numeric(12,2), at timestamp, note text)")
+		s.fill("t", 100_000, "i, i / 100.0, '2024-01-02 03:04:05.678901', '"+strings.Repeat("x", 100)+"'")
+		writer := another().writer(writing{CreateTable: true})
+		allocated := func(where string) int64 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			Run(s, job{Reader: s.reader(reading{Table: list{"t"}, Where: where}), Writer: writer})
+			runtime.ReadMemStats(&after)
+			return int64(after.Mallocs - before.Mallocs)
+		}
+		if few, many := allocated("id <= 20000"), allocated("id > 0"); many-few > 80_000/4 {
+			s.Errorf("80,000 more rows took %d more allocations", many-few)
+		}
 	})
 }

@@ -75,7 +75,7 @@ func describeColumn(name, declared string) sqlcore.Column {
 		c.Length, _ = strconv.Atoi(strings.TrimSpace(size))
 	case has("BLOB"), has("BINARY"):
 		c.Kind = plugin.KindBytes
-	case has("REAL"), has("FLOA"), has("DOUB"):
+	case has("REAL"), has("FLOA"), has("DOUBLE"):
 		c.Kind = plugin.KindFloat64
 	}
 	return c
