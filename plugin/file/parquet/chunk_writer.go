@@ -17,6 +17,9 @@ const (
 	// A page is small enough to be encoded and compressed within the processor's cache.
 	pageBytes = 256 << 10
 	pageRows  = 1 << 15
+	// The pages of a wide table share openPageBytes, down to minPageBytes each.
+	openPageBytes = 4 << 20
+	minPageBytes  = 4 << 10
 
 	// dictionaryRest is how many chunks of a column go without a dictionary after one
 	// for which it did not pay.
@@ -27,6 +30,7 @@ const (
 type chunkWriter struct {
 	*storage
 	width     int
+	pageBytes int
 	converter *plugin.Converter
 	packer    *packer
 
@@ -84,7 +88,7 @@ func (c *chunkWriter) undo() {
 }
 
 func (c *chunkWriter) pageIsFull() bool {
-	return len(c.plain) >= pageBytes || len(c.defined) >= pageRows
+	return len(c.plain) >= c.pageBytes || len(c.defined) >= pageRows
 }
 
 // endPage encodes and compresses the rows that were added since the last page.
@@ -123,7 +127,9 @@ func (c *chunkWriter) appendValues(count int) (_ format.Encoding, err error) {
 			p.body = append(p.body, p.runs...)
 			return format.RLEDictionary, err
 		}
-		c.plainOnly = true
+		if c.plainOnly = true; len(c.dictionary.ends) == 0 {
+			c.dictionary = dictionary{} // it will rest
+		}
 	}
 	c.bounds.widen(c.plain, c.width, c.order)
 	if c.width != 1 {
@@ -153,7 +159,7 @@ func (c *chunkWriter) addPage(header *format.PageHeader, body []byte) error {
 	}
 	c.pages = slices.Grow(c.pages, 1)[:len(c.pages)+1]
 	page := &c.pages[len(c.pages)-1]
-	if size := len(head) + len(packed); cap(*page) < size || cap(*page) > size+pageBytes {
+	if size := len(head) + len(packed); cap(*page) < size || cap(*page) > size+c.pageBytes {
 		*page = make([]byte, 0, size+size/16)
 	}
 	*page = append(append((*page)[:0], head...), packed...)

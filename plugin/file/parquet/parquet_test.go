@@ -191,6 +191,16 @@ func TestStatisticsNeverHideARow(t *testing.T) {
 	}
 }
 
+func TestFloatBoundsAllowForZerosAndNaN(t *testing.T) {
+	schema := plugin.Schema{{Name: "f", Kind: plugin.KindFloat32}}
+	var records []plugin.Record
+	for _, f := range []float64{-1, -2, 0, 3, 1, math.NaN()} {
+		records = append(records, plugin.NewRecord(schema, plugin.Float32(float32(f))))
+	}
+	path, _ := WriteFile(t, Format{RowGroupRows: 2}, Source(schema, records...), 1)
+	Equal(t, DuckDB(t, "SELECT stats_min_value, stats_max_value FROM parquet_metadata('%s')", path), "-2.0|-1.0\n-0.0|3.0\nNULL|NULL")
+}
+
 func TestADictionaryGivesWayWhenValuesStopRepeating(t *testing.T) {
 	schema := plugin.Schema{{Name: "n", Kind: plugin.KindInt}}
 	var records []plugin.Record

@@ -1,10 +1,7 @@
 package parquet
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
-	"iter"
 	"math"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -32,56 +29,88 @@ type bounds struct {
 	unordered bool
 }
 
-// plainValues yields the values in plain, without their lengths if width is 0.
-func plainValues(plain []byte, width int) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for len(plain) > 0 {
-			size := width
-			if width == 0 {
-				size, plain = int(binary.LittleEndian.Uint32(plain)), plain[4:]
-			}
-			if !yield(plain[:size]) {
-				return
-			}
-			plain = plain[size:]
-		}
-	}
-}
-
 // widen takes in the values of plain.
 func (b *bounds) widen(plain []byte, width int, o order) {
-	least, greatest, seen := b.least, b.greatest, b.seen
-	for v := range plainValues(plain, width) {
-		switch {
-		case o == floatOrder && math.IsNaN(floatOf(v)):
-			b.unordered = true
-		case !seen:
-			least, greatest, seen = v, v, true
-		case o.less(v, least):
+	if len(plain) == 0 {
+		return
+	}
+	var least, greatest []byte
+	if width == 4 || width == 8 {
+		least, greatest = extremeNumbers(plain, width, o)
+	} else {
+		least, greatest = extremeStrings(plain, width, o)
+	}
+	// A NaN ranks beyond the infinities.
+	b.unordered = b.unordered || o == floatOrder && (math.IsNaN(floatOf(least)) || math.IsNaN(floatOf(greatest)))
+	// One byte too many is enough to tell later that a bound is too long.
+	if !b.seen || o.less(least, b.least) {
+		b.least = append(b.least[:0], least[:min(len(least), maxBoundBytes+1)]...)
+	}
+	if !b.seen || o.less(b.greatest, greatest) {
+		b.greatest = append(b.greatest[:0], greatest[:min(len(greatest), maxBoundBytes+1)]...)
+	}
+	b.seen = true
+}
+
+func extremeNumbers(plain []byte, width int, o order) (least, greatest []byte) {
+	var lowAt, highAt int
+	low, high := uint64(math.MaxUint64), uint64(0)
+	for at := 0; at < len(plain); at += width {
+		rank := o.rank(plain[at : at+width])
+		if rank < low {
+			low, lowAt = rank, at
+		}
+		if rank > high {
+			high, highAt = rank, at
+		}
+	}
+	return plain[lowAt:][:width], plain[highAt:][:width]
+}
+
+// rank maps a number of 4 or 8 bytes to one that sorts as it does, without a sign.
+func (o order) rank(raw []byte) uint64 {
+	const sign = 1 << 63
+	n := unsigned(raw) << (64 - 8*len(raw))
+	if o == floatOrder {
+		return n ^ (uint64(int64(n)>>63) | sign)
+	}
+	if o == signedOrder {
+		return n ^ sign
+	}
+	return n
+}
+
+func extremeStrings(plain []byte, width int, o order) (least, greatest []byte) {
+	for first := true; len(plain) > 0; first = false {
+		size := width
+		if width == 0 {
+			size, plain = int(binary.LittleEndian.Uint32(plain)), plain[4:]
+		}
+		v := plain[:size]
+		switch plain = plain[size:]; {
+		case first:
+			least, greatest = v, v
+		case o.lessString(v, least):
 			least = v
-		case o.less(greatest, v):
+		case o.lessString(greatest, v):
 			greatest = v
 		}
 	}
-	// One byte too many is enough to tell later that a bound is too long.
-	b.least = append(b.least[:0], least[:min(len(least), maxBoundBytes+1)]...)
-	b.greatest = append(b.greatest[:0], greatest[:min(len(greatest), maxBoundBytes+1)]...)
-	b.seen = seen
+	return least, greatest
 }
 
 func (o order) less(a, b []byte) bool {
-	switch {
-	case o == byteOrder || len(a) == 1:
-		return string(a) < string(b)
-	case o == signedOrder:
-		return signed(a) < signed(b)
-	case o == unsignedOrder:
-		return unsigned(a) < unsigned(b)
-	case o == floatOrder:
-		return floatOf(a) < floatOf(b)
-	default:
-		return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) < 0
+	if o < byteOrder {
+		return o.rank(a) < o.rank(b)
 	}
+	return o.lessString(a, b)
+}
+
+func (o order) lessString(a, b []byte) bool {
+	if o == decimalOrder && a[0] != b[0] {
+		return int8(a[0]) < int8(b[0])
+	}
+	return string(a) < string(b)
 }
 
 func floatOf(raw []byte) float64 {

@@ -44,7 +44,7 @@ func store(c plugin.Column, unit time.Duration) storage {
 	}
 	switch c.Kind {
 	case plugin.KindBool:
-		s.as(format.Boolean, unsignedOrder, encodeBool)
+		s.as(format.Boolean, byteOrder, encodeBool)
 	case plugin.KindInt, plugin.KindUint:
 		s.asInteger(c)
 	case plugin.KindFloat32:

@@ -122,6 +122,7 @@ func (l *layout) newChunks() ([]chunkWriter, error) {
 			return nil, err
 		}
 		chunks[i] = chunkWriter{storage: s, width: widthOf(&s.element), converter: converter, packer: shared}
+		chunks[i].pageBytes = min(max(openPageBytes/len(chunks), minPageBytes), pageBytes)
 	}
 	return chunks, nil
 }

@@ -160,7 +160,7 @@ type ossWriterParams struct {
 	Suffix            string   `doc:"Ends the keys, after a dot."`
 	WriteSingleObject bool     `doc:"All channels write the one key that object names."`
 	MaxFileSize       uint32   `doc:"Starts another object once one has so many MB. Default: 100000."`
-	BlockSizeInMB     uint32   `doc:"The size of an upload's parts, at least 5. Default: 8."`
+	BlockSizeInMB     uint32   `doc:"The size of an upload's parts, at least 5, which is the default."`
 	Encrypt           bool     `doc:"Asks for server-side encryption with AES-256."`
 	GenerateEmptyFile *bool    `doc:"False writes no object where there are no records."`
 	Partition         []string `doc:"Not supported: use filewriter's partitionBy."`

@@ -49,7 +49,7 @@ type Store struct {
 	// Encrypt asks for server-side encryption with AES-256.
 	Encrypt bool
 	// PartSize is that of an upload's parts, of which each open file holds two in memory.
-	// It doubles after every 2,000 parts. Zero means 8 MiB.
+	// It doubles after every 2,000 parts. Zero means 5 MiB.
 	PartSize int64
 
 	// Transport carries the requests. Nil means a new one, which honours HTTPS_PROXY.
@@ -174,7 +174,7 @@ type params struct {
 	InstanceRole  bool          `doc:"Take the keys from the role of this EC2 instance, ECS task or EKS pod."`
 	Addressing    string        `doc:"Where requests name the bucket: path or host. Default: host for Amazon, Google and Alibaba, and path for others."`
 	Encrypt       bool          `doc:"Writing: ask for server-side encryption with AES-256."`
-	BlockSizeInMB int64         `doc:"Writing: the size of an upload's parts. Default: 8."`
+	BlockSizeInMB int64         `doc:"Writing: the size of an upload's parts. Default: 5."`
 }
 
 // Extension teaches filereader and filewriter the URLs s3://bucket/key and oss://bucket/key.

@@ -19,7 +19,7 @@ import (
 
 const (
 	minPartSize     = 5 << 20
-	defaultPartSize = 8 << 20
+	defaultPartSize = minPartSize
 	maxPartSize     = 256 << 20
 	maxParts        = 10000
 	partsPerSize    = 2000
