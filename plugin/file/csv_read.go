@@ -220,11 +220,14 @@ func (r *csvRows) fill(rec *plugin.Record) error {
 			}
 			continue
 		}
-		f := s.Fields[field]
-		if r.isNull(s, f) {
+		f := &s.Fields[field]
+		text, parser := s.Spelling(*f), r.parsers[i]
+		if len(text) == len(r.Null) && r.isNull(s, *f) {
 			continue
 		}
-		text, parser := s.Text(f), r.parsers[i]
+		if f.Escaped {
+			text = s.Text(*f)
+		}
 		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && r.numbers.point == 0 {
 			rec.Set(i, parser.inferred(text))
 			continue

@@ -53,7 +53,8 @@ var (
 type Field struct {
 	start, end int32
 	Quoted     bool
-	escaped    bool
+	// Escaped is set if its text may differ from its spelling.
+	Escaped bool
 }
 
 // Empty reports whether the field has no text.
@@ -211,11 +212,11 @@ func (s *Scanner) quoted(p, eol int) (f Field, end, newEOL int) {
 		if p == len(buf) || buf[p] != s.Quote {
 			break
 		}
-		f.escaped = true
+		f.Escaped = true
 		p++
 	}
 	f.end = int32(p - 1)
-	f.escaped = f.escaped || s.Backslash
+	f.Escaped = f.Escaped || s.Backslash
 	if p > eol {
 		eol = s.lineEnd(p)
 	}
@@ -231,16 +232,16 @@ func (s *Scanner) quoted(p, eol int) (f Field, end, newEOL int) {
 // plain reads the field at p, which has no quotes.
 func (s *Scanner) plain(p, eol int) (f Field, end, newEOL int) {
 	buf := s.buf
-	f = Field{start: int32(p), escaped: s.Backslash && s.Quote == 0}
+	f = Field{start: int32(p), Escaped: s.Backslash && s.Quote == 0}
 	end = s.delimiter(p, eol)
-	for f.escaped && end < len(buf) && endsInEscape(buf[p:end]) {
+	for f.Escaped && end < len(buf) && endsInEscape(buf[p:end]) {
 		if end == eol {
 			eol = s.lineEnd(end + 1)
 		}
 		end = s.delimiter(end+1, eol)
 	}
 	last := end
-	for s.TrimRight && last > p && s.isBlank(buf[last-1]) && (!f.escaped || !endsInEscape(buf[p:last-1])) {
+	for s.TrimRight && last > p && s.isBlank(buf[last-1]) && (!f.Escaped || !endsInEscape(buf[p:last-1])) {
 		last--
 	}
 	f.end = int32(last)
@@ -346,7 +347,7 @@ func (s *Scanner) Spelling(f Field) []byte { return s.buf[f.start:f.end] }
 
 // Text returns a field's text without its escapes, until the next call.
 func (s *Scanner) Text(f Field) []byte {
-	if f.escaped {
+	if f.Escaped {
 		return s.unescape(f)
 	}
 	return s.buf[f.start:f.end]
