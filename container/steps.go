@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,21 @@ func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
 	s := newSession(j)
 	s.stepwise = true
 	return s.planOnly(ctx)
+}
+
+// PlanIf is [Job.Plan], which asks approve once the job has been validated and before
+// anything is changed. The plan has its RunID, Tables and ExactlyOnce by then, and is
+// enough for [Job.Abort] should this process die. An error from approve ends the step.
+func (j Job[T]) PlanIf(ctx context.Context, approve func(context.Context, *Plan) error) (*Plan, error) {
+	s := newSession(j)
+	s.stepwise = true
+	var refusal error
+	s.hooks = append(slices.Clip(s.hooks), Hooks{Init: func(ctx context.Context, _ []plugin.Table) error {
+		refusal = approve(ctx, s.plan)
+		return refusal
+	}})
+	plan, err := s.planOnly(ctx)
+	return plan, cmp.Or(refusal, err)
 }
 
 func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
@@ -65,30 +81,50 @@ func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]Ta
 // order, and cleans up. After a failure it may be called again, or else Abort.
 func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
 	s := joinSession(j, plan)
-	return s.do(ctx, func(ctx context.Context) error {
-		if err := plan.checkResults(results); err != nil {
-			return err
-		}
-		if err := s.lockState(ctx); err != nil {
-			return err
-		}
-		if err := s.join(ctx); err != nil {
-			return err
-		}
-		s.tracker.update(func() { s.tracker.head.Started = plan.Started })
-		s.tracker.track(plan, plan.Tasks, results, s.sink.Staged)
-		return s.finish(ctx)
-	})
+	return s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
 }
+
+// Publish is [Job.Finish] without the cleaning up, for a host that may repeat a step that
+// has succeeded: until [Job.Cleanup], the target still knows what the run has done.
+// published says that the writer's Post has succeeded, even if something failed after it.
+// Follow with Cleanup if so, and otherwise with Abort.
+func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (report Report, published bool, err error) {
+	s := joinSession(j, plan)
+	report, err = s.do(ctx, func(ctx context.Context) error {
+		defer func() { s.over = false }()
+		return s.finishPlan(ctx, results)
+	})
+	return report, s.published, err
+}
+
+func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error {
+	if err := s.plan.checkResults(results); err != nil {
+		return err
+	}
+	if err := s.lockState(ctx); err != nil {
+		return err
+	}
+	if err := s.join(ctx); err != nil {
+		return err
+	}
+	s.tracker.update(func() { s.tracker.head.Started = s.plan.Started })
+	s.tracker.track(s.plan, s.plan.Tasks, results, s.sink.Staged)
+	return s.finish(ctx)
+}
+
+// Cleanup removes what a run that has published kept for itself.
+func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, nil) }
 
 // Abort ends a planned run that will not be finished: the plugins discard what they have
 // staged. What was committed to the target itself stays.
-func (j Job[T]) Abort(ctx context.Context, plan *Plan) error {
+func (j Job[T]) Abort(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, errAbandoned) }
+
+func (j Job[T]) end(ctx context.Context, plan *Plan, cause error) error {
 	s := joinSession(j, plan)
 	if err := errors.Join(s.job.validate(), checkVersion("the plan", plan.Version)); err != nil {
 		return err
 	}
-	return s.abandon(ctx, plan, errAbandoned)
+	return s.abandon(ctx, plan, cause)
 }
 
 func joinSession[T any](j Job[T], plan *Plan) *session[T] {
