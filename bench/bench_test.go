@@ -62,7 +62,7 @@ func TestOnlyTheRightOutputCounts(t *testing.T) {
 	if err := chart([]row{{"Some work", results[:2]}}, d.Rows, path); err != nil {
 		t.Fatal(err)
 	}
-	if svg, err := os.ReadFile(path); err != nil || !strings.Contains(string(svg), "failed  DuckDB") {
+	if svg, err := os.ReadFile(path); err != nil || !strings.Contains(string(svg), "failed, DuckDB") {
 		t.Errorf("the chart does not show the failure (%v)", err)
 	}
 }

@@ -31,7 +31,7 @@ func chart(rows []row, size int, path string) error {
 			}
 			bar.Horizontal, bar.XMin, bar.Color, bar.LineStyle.Width = true, y, page.Color(i), 0
 			bar.Offset = barWidth/2.0 - vg.Length(i)*barWidth
-			label, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{{X: wall, Y: y}}, Labels: []string{caption + "  " + result.Tool}})
+			label, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{{X: wall, Y: y}}, Labels: []string{caption + ", " + result.Tool}})
 			if err != nil {
 				return err
 			}
@@ -43,6 +43,7 @@ func chart(rows []row, size int, path string) error {
 		}
 	}
 	p.NominalY(titles...)
+	p.Y.Padding = 10
 	p.X.Max, p.Y.Min, p.Y.Max = longest*1.05, -0.6, float64(len(rows))-0.5
-	return p.Save(620, vg.Length(60+len(rows)*(2*barWidth+8)), path)
+	return page.Save(path, 640, vg.Length(70+len(rows)*(2*barWidth+8)), p)
 }

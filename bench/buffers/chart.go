@@ -3,12 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/sluice-etl/sluice/bench/internal/lab"
 	"github.com/sluice-etl/sluice/bench/internal/page"
@@ -21,7 +19,7 @@ func chart(s *sweep, job []lab.Result, path string) error {
 	for cores := 1; cores <= 2; cores++ {
 		p := panel("Hand-over on "+coresName(cores), "ns per record")
 		p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, ticks(3, 10, 30, 100, 300, 1000, 3000)
-		p.Y.Min, p.Y.Max = 3, 3000
+		p.Y.Min, p.Y.Max = 3, 5000
 		colors := []int{0, 2, 3, 1}
 		for _, v := range s.variants {
 			name := v.record
@@ -39,29 +37,17 @@ func chart(s *sweep, job []lab.Result, path string) error {
 	errs = append(errs,
 		addLine(p, "wall", 0, s.sizes, func(i int) float64 { return job[i].Wall.Seconds() }),
 		addLine(p, "CPU", 2, s.sizes, func(i int) float64 { return job[i].CPU.Seconds() }))
-	p.Y.Min = 0
-	panels = append(panels, p)
-
-	image := vgsvg.New(780, 280)
-	whole := draw.New(image)
-	whole.SetColor(p.BackgroundColor)
-	whole.Fill(whole.Path())
-	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 16, PadTop: 4, PadBottom: 4, PadLeft: 4, PadRight: 8}
-	for i, canvas := range plot.Align([][]*plot.Plot{panels}, tiles, whole)[0] {
-		panels[i].Draw(canvas)
-	}
-	f, err := os.Create(path)
-	if err != nil {
+	p.Y.Min, p.Y.Max = 0, p.Y.Max*1.1
+	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	_, err = image.WriteTo(f)
-	return errors.Join(append(errs, err, f.Close())...)
+	return page.Save(path, 800, 290, append(panels, p)...)
 }
 
 func panel(title, unit string) *plot.Plot {
 	p := page.NewPlot(title)
 	p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = "records per batch", unit, true
-	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, ticks(1, 8, 32, 128, 512, 2048, 8192)
+	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, ticks(1, 8, 32, 128, 512, 8192)
 	return p
 }
 

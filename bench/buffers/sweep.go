@@ -108,7 +108,7 @@ func (s *sweep) tables() string {
 			}
 			rows = append(rows, row)
 		}
-		parts = append(parts, fmt.Sprintf("Nanoseconds per record on %s, by batch size; the best run of each:\n\n%s", coresName(cores), page.Table(2, rows)))
+		parts = append(parts, fmt.Sprintf("Nanoseconds per record on %s, by batch size; the best of a few short jobs, each of which also allocates its buffers:\n\n%s", coresName(cores), page.Table(2, rows)))
 	}
 	return strings.Join(parts, "\n")
 }

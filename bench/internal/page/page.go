@@ -9,6 +9,8 @@ import (
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // Table renders rows as Markdown. The first row is the header, and the columns that
@@ -52,12 +54,31 @@ func NewPlot(title string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.Title.Padding = title, vg.Points(8)
 	p.Title.TextStyle.Font.Variant, p.Legend.TextStyle.Font.Variant = "Sans", "Sans"
-	p.Legend.TextStyle.Font.Size = vg.Points(10)
+	p.Legend.TextStyle.Font.Size, p.Legend.ThumbnailWidth = vg.Points(9), vg.Points(12)
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font.Variant, axis.Tick.Label.Font.Variant = "Sans", "Sans"
 		axis.Label.TextStyle.Font.Size = vg.Points(10)
 	}
 	return p
+}
+
+// Save draws plots side by side, as SVG.
+func Save(path string, width, height vg.Length, plots ...*plot.Plot) error {
+	image := vgsvg.New(width, height)
+	whole := draw.New(image)
+	whole.SetColor(color.White)
+	whole.Fill(whole.Path())
+	tiles := draw.Tiles{Rows: 1, Cols: len(plots), PadX: 20, PadTop: 6, PadBottom: 6, PadLeft: 8, PadRight: 16}
+	for i, canvas := range plot.Align([][]*plot.Plot{plots}, tiles, whole)[0] {
+		plots[i].Draw(canvas)
+	}
+	var svg strings.Builder
+	if _, err := image.WriteTo(&svg); err != nil {
+		return err
+	}
+	// The text was laid out in a font that few readers have, and these have its widths.
+	text := strings.ReplaceAll(svg.String(), "font-family:Liberation Sans", "font-family:Liberation Sans,Arial,Helvetica,sans-serif")
+	return os.WriteFile(path, []byte(text), 0o644)
 }
 
 // Color returns the nth of a few colours that the colour-blind can tell apart. The first is Sluice's.
