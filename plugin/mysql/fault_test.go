@@ -97,6 +97,20 @@ func TestACommitWhoseAnswerIsLostDoublesNothing(t *testing.T) {
 	})
 }
 
+func TestAHalfOpenConnectionDoesNotKeepItsLocksFromTheRetry(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int primary key)")
+		p, url := proxied(t, d)
+		p.MustStrike(t, testserver.Fault{Action: testserver.Freeze, Pattern: "COMMIT", Following: "START TRANSACTION"})
+		runRetrying(t, job{
+			Name: "frozen", Reader: records("id", row(1)), Writer: writing(url, "t", ""),
+			State: container.State{Store: state.Dir(t.TempDir())}, StallTimeout: 2 * time.Second,
+		})
+		p.Thaw() // the old COMMIT arrives at last
+		holds(t, d, "select id from t", "1")
+	})
+}
+
 func TestPermanentFaultsAreNotRetried(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (id int)")
