@@ -104,7 +104,7 @@ func TestAHalfOpenConnectionDoesNotKeepItsLocksFromTheRetry(t *testing.T) {
 		p.MustStrike(t, testserver.Fault{Action: testserver.Freeze, Pattern: "COMMIT", Following: "START TRANSACTION"})
 		runRetrying(t, job{
 			Name: "frozen", Reader: records("id", row(1)), Writer: writing(url, "t", ""),
-			State: container.State{Store: state.Dir(t.TempDir())}, StallTimeout: 2 * time.Second,
+			State: container.State{Store: state.Dir(t.TempDir())}, StallTimeout: 1500 * time.Millisecond,
 		})
 		p.Thaw() // the old COMMIT arrives at last
 		holds(t, d, "select id from t", "1")
@@ -209,7 +209,7 @@ func TestAPasswordAppearsNowhere(t *testing.T) {
 				{URL: url, Password: password}, {URL: d.URLAs(user, password)}, {URL: "mysql://" + user + ":" + password + "@" + at},
 				{URL: "jdbc:mysql://" + at + "?user=" + user + "&password=" + password},
 			},
-			"Access denied": {{URL: "mysql://nobody:" + password + "@" + at}},
+			"Access denied": {{URL: "mysql://" + user + ":" + password + "!@" + at}},
 			"URL":           {{URL: "mysql://" + user + ":" + password + "@127.0.0.1:port/db"}, {URL: "mysql:/u:" + password + "@" + at}, {URL: url + "?password=x&" + password}},
 		} {
 			for i, config := range configs {
