@@ -61,7 +61,7 @@ type app struct {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(), a.copyCommand(), a.checkCommand(), a.verifyCommand(),
-		a.planCommand(), a.groupCommand(), a.finishCommand(),
+		a.planCommand(), a.groupCommand(), a.finishCommand(), a.workerCommand(),
 		a.pluginsCommand(), a.versionCommand(),
 	}
 }

@@ -35,6 +35,7 @@ type runFlags struct {
 	outputFlags
 	dryRun            bool
 	resume, startOver bool
+	metrics           string
 
 	dataX bool
 	jobID int64
@@ -42,15 +43,10 @@ type runFlags struct {
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
 	f.outputFlags.add(flags)
+	addMetricsFlag(flags, &f.metrics)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "connect, check and print the plan, and change nothing")
 	flags.BoolVar(&f.resume, "resume", false, "go on with the unfinished run in the state, even if it is old or the job has changed")
 	flags.BoolVar(&f.startOver, "start-over", false, "discard the unfinished run in the state; rows that it committed stay")
-}
-
-// runner returns what takes a job to its end. Another way to run or to watch jobs has its
-// flags in runFlags, and is chosen here.
-func (f *runFlags) runner() func(job, context.Context) (container.Report, error) {
-	return job.Run
 }
 
 // run runs the jobs of a file until one fails, and reports whatever happens, a failure to
@@ -67,11 +63,16 @@ func (a *app) run(ctx context.Context, f *runFlags, load func() (*config.File, e
 			}
 			return err
 		}
+		hooks, stopMetrics, err := serveMetrics(f.metrics)
+		if err != nil {
+			return err
+		}
+		defer stopMetrics()
 		for _, j := range file.Jobs {
 			if err := f.setPolicy(&j.State); err != nil {
 				return err
 			}
-			j.Logger = a.logger(f.level)
+			j.Logger, j.Hooks = a.logger(f.level), append(j.Hooks, hooks)
 			if f.dryRun || file.DryRun {
 				err = a.dryRun(ctx, j, outcome)
 			} else {
@@ -107,7 +108,7 @@ func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout config.Stdo
 	default:
 		a.showProgress(&j, stdout)
 	}
-	report, err := f.runner()(j, ctx)
+	report, err := j.Run(ctx)
 	outcome.include(report)
 	if err != nil {
 		return fmt.Errorf("%w%s", err, aftermath(report, err, j.State.Store != nil))

@@ -59,6 +59,7 @@ for standard input.`
 func (a *app) jobCommand(asDataX bool) *cobra.Command {
 	var files fileFlags
 	var run runFlags
+	var server temporalFlags
 	var reader, writer string
 	cmd := &cobra.Command{ValidArgsFunction: completeJobFiles}
 	cmd.RunE = action(func(ctx context.Context, args []string) error {
@@ -71,6 +72,8 @@ func (a *app) jobCommand(asDataX bool) *cobra.Command {
 			return usageError{errReported}
 		case len(args) != 1:
 			return usageError{errJobCount}
+		case server.address != "" && !run.dryRun:
+			return a.runOnTemporal(ctx, &server, &files, &run, args[0])
 		}
 		return a.run(ctx, &run, func() (*config.File, error) { return a.load(ctx, &files, args[0]) })
 	})
@@ -78,6 +81,9 @@ func (a *app) jobCommand(asDataX bool) *cobra.Command {
 	flags := cmd.Flags()
 	files.add(flags)
 	run.add(flags)
+	if !asDataX {
+		server.add(flags, "run the job on the workers of the Temporal server at `HOST:PORT`")
+	}
 	flags.BoolVar(&run.dataX, "datax", asDataX, "give DataX's log lines, on standard output, and its exit statuses")
 	flags.Int64Var(&run.jobID, "jobid", -1, "the job's number in DataX's log lines")
 	flags.StringVarP(&reader, "reader", "r", "", "with -w, print a job to fill in for the reader `NAME`")
