@@ -28,13 +28,14 @@ func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
 // anything is changed. The plan has its RunID, Tables and ExactlyOnce by then, and is
 // enough for [Job.Abort] should this process die. An error from approve ends the step.
 func (j Job[T]) PlanIf(ctx context.Context, approve func(context.Context, *Plan) error) (*Plan, error) {
-	s := newSession(j)
-	s.stepwise = true
+	var s *session[T]
 	var refusal error
-	s.hooks = append(slices.Clip(s.hooks), Hooks{Init: func(ctx context.Context, _ []plugin.Table) error {
+	j.Hooks = append(slices.Clip(j.Hooks), Hooks{Init: func(ctx context.Context, _ []plugin.Table) error {
 		refusal = approve(ctx, s.plan)
 		return refusal
 	}})
+	s = newSession(j)
+	s.stepwise = true
 	plan, err := s.planOnly(ctx)
 	return plan, cmp.Or(refusal, err)
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -82,7 +83,7 @@ func (f *temporalFlags) tlsConfig() (*tls.Config, error) {
 // text may hold a password anywhere.
 func (a *app) runOnTemporal(ctx context.Context, t *temporalFlags, files *fileFlags, f *runFlags, path string) error {
 	switch {
-	case path == "-" || isHTTP(path):
+	case path == "-" || strings.Contains(path, "://"):
 		return usageError{errors.New("with --temporal the job must be a file, which the workers read themselves")}
 	case files.state != "" || files.core != "" || f.metrics != "":
 		return usageError{fmt.Errorf(`with --temporal, give --state, --core and --metrics to "%s worker"`, a.Name)}
