@@ -109,7 +109,7 @@ func (c *MemoryChannel[Record]) PushBatch(ctx context.Context, records []Record)
 
 	pushed := 0
 	for c.cause == nil && pushed < len(records) {
-		n, bytes := c.stage(records[pushed:])
+		n, bytes := c.place(records[pushed:])
 		if n == 0 {
 			if err := c.await(ctx, c.notFull, &c.stats.PushWait); err != nil {
 				return pushed, err
@@ -137,9 +137,9 @@ func (c *MemoryChannel[Record]) PushBatch(ctx context.Context, records []Record)
 	}
 }
 
-// stage copies as many records as fit, and as the limiter lets through in one step, into
+// place copies as many records as fit, and as the limiter lets through in one step, into
 // the ring beyond those that consumers can see.
-func (c *MemoryChannel[Record]) stage(records []Record) (n int, bytes int64) {
+func (c *MemoryChannel[Record]) place(records []Record) (n int, bytes int64) {
 	held, heldBytes := c.length(), c.stats.PushedBytes-c.stats.PulledBytes
 	stepRecords, stepBytes := c.limiter.Step()
 	most := min(len(records), len(c.ring)-held, stepRecords)

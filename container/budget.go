@@ -34,11 +34,11 @@ type Budget struct {
 	waiting []*claim
 }
 
-// A share is the channels that one run holds.
-type share struct{ held int }
+// A holder is one run, with the channels that it holds.
+type holder struct{ held int }
 
 type claim struct {
-	*share
+	*holder
 	granted chan struct{}
 }
 
@@ -65,11 +65,11 @@ func (b *Budget) fit(buffer exchanger.Buffer) exchanger.Buffer {
 	return buffer
 }
 
-func (b *Budget) acquire(ctx context.Context, s *share) error {
+func (b *Budget) acquire(ctx context.Context, h *holder) error {
 	if b == nil || b.channels <= 0 {
 		return nil
 	}
-	c := &claim{s, make(chan struct{})}
+	c := &claim{h, make(chan struct{})}
 	b.mu.Lock()
 	b.waiting = append(b.waiting, c)
 	b.grant()
@@ -87,19 +87,19 @@ func (b *Budget) acquire(ctx context.Context, s *share) error {
 	}
 	b.mu.Unlock()
 	if i < 0 {
-		b.release(s)
+		b.release(h)
 	}
 	return context.Cause(ctx)
 }
 
-func (b *Budget) release(s *share) {
+func (b *Budget) release(h *holder) {
 	if b == nil || b.channels <= 0 {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used--
-	s.held--
+	h.held--
 	b.grant()
 }
 

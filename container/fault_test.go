@@ -274,7 +274,7 @@ func TestExactlyTheBadRecordsAreRejected(t *testing.T) {
 			job.Writer, job.Hooks, job.Retry.Attempts = picky(sink, mode), j.rejects(), 1
 			report, err := job.Run(t.Context())
 			wantError(t, err, container.ErrErrorLimit, `record 1: column "n": refused`, "allows no rejects")
-			if reject, ok := errors.AsType[*exchanger.Reject](err); !ok || reject.Stage != exchanger.StageWrite || string(reject.Record) != "0" {
+			if reject, ok := errors.AsType[*exchanger.Reject](err); !ok || reject.Op != exchanger.OpWrite || string(reject.Record) != "0" {
 				t.Errorf("got %+v", reject)
 			}
 			equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{0, 1})

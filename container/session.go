@@ -33,7 +33,7 @@ type session[T any] struct {
 	plugins[T]
 
 	lanes    lanes[T]
-	share    share
+	holder   holder
 	rejected atomic.Int64 // in committed and running attempts
 	careful  atomic.Bool  // a streamed write has met a bad record
 	rejects  sync.Mutex   // orders the Reject hooks

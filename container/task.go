@@ -53,10 +53,10 @@ func (t *taskRun[T]) admitted(ctx context.Context, gate gate) (again bool, err e
 	if err != nil {
 		return false, err
 	}
-	if err := t.job.Budget.acquire(ctx, &t.share); err != nil {
+	if err := t.job.Budget.acquire(ctx, &t.holder); err != nil {
 		return false, err
 	}
-	defer t.job.Budget.release(&t.share)
+	defer t.job.Budget.release(&t.holder)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}

@@ -101,7 +101,7 @@ func (r *receiver[T]) write(ctx context.Context, records []T, positions []int64)
 	case !r.Sink.AtomicWrites:
 		return fmt.Errorf("write the %d records from %s on: %w", len(records), r.locate(positions[0], &records[0]), err)
 	case half == 0:
-		return r.reject(StageWrite, positions[0], &records[0], nil, err)
+		return r.reject(OpWrite, positions[0], &records[0], nil, err)
 	default:
 		if err := r.write(ctx, records[:half:half], positions); err != nil {
 			return err
@@ -116,7 +116,7 @@ func (r *receiver[T]) rejectKnown(bad plugin.BadRecords, records []T, positions 
 		if i < 0 || i >= len(records) || bad[i] == nil {
 			return fmt.Errorf("write: the writer reported record %d of a batch of %d as bad, with the cause %v", i, len(records), bad[i]) //nolint:errorlint // may be nil
 		}
-		if err := r.reject(StageWrite, positions[i], &records[i], nil, bad[i]); err != nil {
+		if err := r.reject(OpWrite, positions[i], &records[i], nil, bad[i]); err != nil {
 			return err
 		}
 	}

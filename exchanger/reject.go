@@ -11,14 +11,14 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A Stage is the step at which a record was rejected.
-type Stage string
+// An Op is what was being done to a record when it was rejected.
+type Op string
 
-// The stages.
+// The operations.
 const (
-	StageRead      Stage = "read"
-	StageTransform Stage = "transform"
-	StageWrite     Stage = "write"
+	OpRead      Op = "read"
+	OpTransform Op = "transform"
+	OpWrite     Op = "write"
 )
 
 // A Reject is a record that could not be read, converted or stored: "dirty" in DataX.
@@ -28,14 +28,15 @@ type Reject struct {
 	Table string
 	// Position is where the record came from: a file and line, or a table and key.
 	Position string
-	Stage    Stage
+	// Op is "stage" in JSON.
+	Op Op
 	// Column is empty if no one column is at fault.
 	Column string
 	// Err is the cause. It keeps its type unless the reject had to wait on disk, as those
 	// beyond a task's first megabyte and those of a resumed run do.
 	Err error
 
-	// Record is the record as JSON, as it stood at its stage. If the reader could not
+	// Record is the record as JSON, as it stood when Op failed. If the reader could not
 	// make one, Raw is its input instead.
 	Record json.RawMessage
 	Raw    []byte
@@ -51,7 +52,7 @@ type rejectJSON struct {
 	Task      int             `json:"task"`
 	Table     string          `json:"table,omitempty"`
 	Position  string          `json:"position"`
-	Stage     Stage           `json:"stage"`
+	Op        Op              `json:"stage"`
 	Column    string          `json:"column,omitempty"`
 	Cause     string          `json:"cause"`
 	Record    json.RawMessage `json:"record,omitempty"`
@@ -63,7 +64,7 @@ type rejectJSON struct {
 // "rawBase64" if not.
 func (r Reject) MarshalJSON() ([]byte, error) {
 	j := rejectJSON{
-		Task: r.Task, Table: r.Table, Position: r.Position, Stage: r.Stage,
+		Task: r.Task, Table: r.Table, Position: r.Position, Op: r.Op,
 		Column: r.Column, Cause: fmt.Sprint(r.Err), Record: r.Record,
 	}
 	if utf8.Valid(r.Raw) {
@@ -83,16 +84,16 @@ func (r *Reject) UnmarshalJSON(line []byte) error {
 	var j rejectJSON
 	err := json.Unmarshal(line, &j)
 	*r = Reject{
-		Task: j.Task, Table: j.Table, Position: j.Position, Stage: j.Stage,
+		Task: j.Task, Table: j.Table, Position: j.Position, Op: j.Op,
 		Column: j.Column, Err: errors.New(j.Cause), Record: j.Record, Raw: append(j.RawBase64, j.Raw...),
 	}
 	return err
 }
 
 // reject counts a reject, and returns an error if the job cannot go on. rec is nil at
-// StageRead. A reject is rendered only if somebody will see it.
-func (x *exchange[T]) reject(stage Stage, position int64, rec *T, raw []byte, cause error) error {
-	keep := x.Tally.countReject(stage)
+// OpRead. A reject is rendered only if somebody will see it.
+func (x *exchange[T]) reject(op Op, position int64, rec *T, raw []byte, cause error) error {
+	keep := x.Tally.countReject(op)
 	var limit error
 	if x.Tally.Admit != nil {
 		limit = x.Tally.Admit()
@@ -103,7 +104,7 @@ func (x *exchange[T]) reject(stage Stage, position int64, rec *T, raw []byte, ca
 
 	r := Reject{
 		Task: x.Task.ID, Table: x.Table.Name, Position: x.locate(position, rec),
-		Stage: stage, Err: cause, Raw: bytes.Clone(raw),
+		Op: op, Err: cause, Raw: bytes.Clone(raw),
 	}
 	if bad, ok := cause.(*plugin.RecordError); ok { //nolint:errorlint // a wrapper's words must stay
 		r.Column, r.Err = bad.Column, bad.Err

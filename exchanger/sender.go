@@ -128,7 +128,7 @@ func (s *sender[T]) drop(rec *T, err error) error {
 		return s.skip(nil)
 	}
 	if _, bad := errors.AsType[*plugin.RecordError](err); bad {
-		return s.skip(s.x.reject(StageTransform, s.position, rec, nil, err))
+		return s.skip(s.x.reject(OpTransform, s.position, rec, nil, err))
 	}
 	return s.fail(fmt.Errorf("transform %s: %w", s.x.locate(s.position, rec), err))
 }
@@ -138,7 +138,7 @@ func (s *sender[T]) Reject(raw []byte, cause error) error {
 	if cause == nil {
 		cause = errors.New("the reader gave no cause")
 	}
-	return s.skip(s.x.reject(StageRead, s.position, nil, raw, cause))
+	return s.skip(s.x.reject(OpRead, s.position, nil, raw, cause))
 }
 
 // skip moves past a record that is not sent.

@@ -22,11 +22,11 @@ type spool struct {
 }
 
 // countReject reports whether the reject is to be kept.
-func (t *Tally) countReject(stage Stage) bool {
+func (t *Tally) countReject(op Op) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.counts.Rejected++
-	if stage != StageWrite {
+	if op != OpWrite {
 		t.counts.Read++ // it never reached the channel, where the others are counted
 	}
 	return t.counts.Rejected <= t.Keep

@@ -35,7 +35,8 @@ type Sink[T any] struct {
 	Lifecycle
 }
 
-// Promises tell the engine what it may do after an error. The zero value promises nothing.
+// Promises tell the engine how a sink behaves, and so what it may do after an error.
+// The zero value promises nothing.
 type Promises struct {
 	// AtomicWrites: a Write that returns a [BadRecord] has stored nothing and leaves the
 	// transaction usable. The engine then narrows the batch down to its bad records.
@@ -58,6 +59,10 @@ type Promises struct {
 
 	// Streams: the sink can make use of [Task.Stream].
 	Streams bool
+
+	// Rounds: numbers and times are rounded to what their columns hold, as by
+	// [Conversion.Round]. Verification then rounds the source's too.
+	Rounds bool
 }
 
 // An Order places the tasks of one table among the others.

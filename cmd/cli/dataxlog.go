@@ -21,13 +21,13 @@ type dataXLog struct {
 	transformers bool
 
 	mu          sync.Mutex
-	rejected    map[exchanger.Stage]int64
+	rejected    map[exchanger.Op]int64
 	rejectBytes int
 	last        container.Report // of the progress line before
 }
 
 func newDataXLog(out io.Writer, jobID int64, transformers bool) *dataXLog {
-	return &dataXLog{out: out, jobID: max(jobID, 0), transformers: transformers, rejected: map[exchanger.Stage]int64{}}
+	return &dataXLog{out: out, jobID: max(jobID, 0), transformers: transformers, rejected: map[exchanger.Op]int64{}}
 }
 
 func (l *dataXLog) watch(j *job) {
@@ -36,7 +36,7 @@ func (l *dataXLog) watch(j *job) {
 		Reject: func(_ context.Context, reject exchanger.Reject) error {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.rejected[reject.Stage]++
+			l.rejected[reject.Op]++
 			l.rejectBytes += len(reject.Record) + len(reject.Raw)
 			return nil
 		},
@@ -59,7 +59,7 @@ func total(r container.Report) int64 { return r.Read - r.Filtered }
 
 // transformed counts the records that the transformers passed or filtered.
 func (l *dataXLog) transformed(r container.Report) int64 {
-	return r.Read - l.rejected[exchanger.StageRead] - l.rejected[exchanger.StageTransform]
+	return r.Read - l.rejected[exchanger.OpRead] - l.rejected[exchanger.OpTransform]
 }
 
 // rates are over whole seconds, and at least one.
@@ -74,7 +74,7 @@ func (l *dataXLog) progress(r, since container.Report) {
 		total(r), r.Bytes, bytes, records, r.Rejected, l.rejectBytes, javaSeconds(r.ReaderWait), javaSeconds(r.WriterWait))
 	if l.transformers && r.Read > 0 {
 		text += fmt.Sprintf("Transfermor Success %d records | Transformer Error %d records | Transformer Filter %d records | Transformer usedTime 0.000s | ", // misspelt as in DataX
-			l.transformed(r), l.rejected[exchanger.StageTransform], r.Filtered)
+			l.transformed(r), l.rejected[exchanger.OpTransform], r.Filtered)
 	}
 	l.line("INFO", "StandAloneJobContainerCommunicator", fmt.Sprintf("%sPercentage %.2f%%", text, 100*float64(r.TasksCommitted)/float64(max(r.Tasks, 1))))
 }
@@ -106,7 +106,7 @@ func (l *dataXLog) done(_ context.Context, r container.Report, err error) {
 		row("读写失败总数", r.Rejected)+"\n")
 	if l.transformers && r.Read > 0 {
 		l.line("INFO", "JobContainer", row("Transformer成功记录总数", l.transformed(r))+
-			row("Transformer失败记录总数", l.rejected[exchanger.StageTransform])+
+			row("Transformer失败记录总数", l.rejected[exchanger.OpTransform])+
 			row("Transformer过滤记录总数", r.Filtered)+"\n")
 	}
 }

@@ -43,7 +43,6 @@ nothing, and exits with 1 if the two differ.`,
 	output.add(flags)
 	flags.StringSliceVar(&options.Key, "key", nil, "the `COLUMNS` that tell rows apart (default the source's key, or else the target's)")
 	flags.IntVar(&options.MaxKeys, "max-keys", 10, "the most differing keys to name for a table")
-	flags.BoolVar(&options.Round, "round", false, "round the source to what the target's columns hold, as a writer with round or a JDBC URL has done")
 
 	load := func(ctx context.Context, args []string) (*config.File, error) {
 		if len(args) == 2 {

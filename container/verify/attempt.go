@@ -60,7 +60,7 @@ func (a *attempt) Write(_ context.Context, batch []plugin.Record) error {
 }
 
 func (a *attempt) add(rec *plugin.Record, row uint64) {
-	switch a.stage {
+	switch a.purpose {
 	case summing:
 		// Sums, since exclusive or would not notice a row that is there twice more.
 		a.count++

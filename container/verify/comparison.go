@@ -16,6 +16,7 @@ type comparison struct {
 	Options
 	formats  plugin.Formats
 	channels int
+	rounds   bool // the writer does, so the source's values are rounded too
 	// The seed is new in each run, so that no two tables can be made to collide.
 	seed         maphash.Seed
 	unrepeatable [2]bool
@@ -133,23 +134,23 @@ func (c *comparison) newPair(from, written plugin.Table) (p *pair, err error) {
 }
 
 // settled reports whether nothing more is to be learnt from a table.
-func (c *comparison) settled(table int) bool { return c.routes[table].stage == finished }
+func (c *comparison) settled(table int) bool { return c.routes[table].purpose == finished }
 
 // advance prepares the next pass, and reports whether there is one.
 func (c *comparison) advance() (more bool) {
 	differing := 0
 	for _, p := range c.targets {
 		if p.equal() || len(p.key) == 0 || c.unrepeatable != [2]bool{} {
-			p.search = search{stage: finished}
+			p.search = search{purpose: finished}
 		} else {
 			differing++
 		}
 	}
 	for _, p := range c.targets {
-		if p.stage != finished {
+		if p.purpose != finished {
 			// Each attempt of either side collects by itself, and the pair keeps what they commit.
 			p.advance(c.MaxKeys, max(c.memory/(2*c.channels+differing), 16<<10))
-			more = more || p.stage != finished
+			more = more || p.purpose != finished
 		}
 	}
 	return more

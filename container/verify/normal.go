@@ -87,7 +87,7 @@ func (c *comparison) newNormalizer(pair columnPair, s side) (n *normalizer, err 
 	if n.converter, err = plugin.NewConverter(rules); err != nil {
 		return nil, err
 	}
-	if c.Round && s == source && !isTextual(pair.target.Kind) {
+	if c.rounds && s == source && !isTextual(pair.target.Kind) {
 		rules.To, rules.Round = pair.target, true
 		n.rounder, err = plugin.NewConverter(rules)
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 // A search finds the first keys at which a pair differs, in bounded memory and whatever
-// the order in which the sides deliver their rows. Each stage is one pass.
+// the order in which the sides deliver their rows. Each pass has one purpose.
 type search struct {
-	stage     stage
+	purpose   purpose
 	keySchema plugin.Schema
 	sample    *sample
 
@@ -30,12 +30,12 @@ type search struct {
 	differences []Difference
 }
 
-type stage int
+type purpose int
 
 const (
-	summing    stage = iota // the checksums are taken, and a sample of the keys
-	narrowing               // the ranges between the sampled keys get checksums of their own
-	collecting              // each key in the first ranges that differ gets one, and those are sampled
+	summing    purpose = iota // the checksums are taken, and a sample of the keys
+	narrowing                 // the ranges between the sampled keys get checksums of their own
+	collecting                // each key in the first ranges that differ gets one, and those are sampled
 	finished
 )
 
@@ -47,12 +47,12 @@ const (
 
 // advance moves on after a pass. limit is the bytes that one collection may hold.
 func (p *pair) advance(maxKeys, limit int) {
-	switch p.stage {
+	switch p.purpose {
 	case summing:
 		for _, column := range p.key {
 			p.keySchema = append(p.keySchema, p.columns[column].target)
 		}
-		p.stage = collecting
+		p.purpose = collecting
 		if max(p.rows[source], p.rows[target]) > int64(limit/(entryBytes+8*len(p.columns))/2) {
 			p.narrow()
 		}
@@ -63,11 +63,11 @@ func (p *pair) advance(maxKeys, limit int) {
 				wanted-- // each holds a key at least
 			}
 		}
-		p.stage, p.ranges = collecting, nil
+		p.purpose, p.ranges = collecting, nil
 	case collecting:
 		p.differences = p.collected(maxKeys)
 		if p.floor = p.collection.ceiling; p.differences != nil || p.floor == "" {
-			p.stage = finished
+			p.purpose = finished
 		} else {
 			p.narrow() // the collection was full before it came to a difference
 		}
@@ -81,7 +81,7 @@ func (s *search) narrow() {
 	bounds := slices.AppendSeq(slices.Clone(s.bounds), maps.Values(s.sample.keys))
 	slices.Sort(bounds)
 	if bounds = slices.Compact(bounds); len(bounds) > len(s.bounds) {
-		s.stage, s.bounds, s.ranges = narrowing, bounds, make([]tally, len(bounds)+1)
+		s.purpose, s.bounds, s.ranges = narrowing, bounds, make([]tally, len(bounds)+1)
 	}
 }
 

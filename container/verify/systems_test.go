@@ -220,3 +220,20 @@ func TestAHostsOwnTypeAndADamagedFile(t *testing.T) {
 	rewrite(t, path, "2.5", "two and a half")
 	expect(t, run(t, j, options), "the table: DIFFERENT, 2 rows in the source and 2 in the target, of which 1 cannot be read", "  id=2: missing from the target")
 }
+
+func TestWhatAWriterRoundedIsNoDifference(t *testing.T) {
+	db := testserver.NewDatabase(t, testserver.Postgres)
+	exec(t, db.DB, "create table prices (price numeric(5,2))")
+	schema := plugin.Schema{{Name: "price", Kind: plugin.KindDecimal}}
+	config := postgres.WriterConfig{URL: db.URL, Table: "prices", Round: true}
+	j := job{Reader: stream.FromSlice([]plugin.Record{plugin.NewRecord(schema, plugin.Decimal("1.005"))}), Writer: postgres.NewWriter(config)}
+	if _, err := j.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, config.Round = range []bool{true, false} {
+		j.Writer = postgres.NewWriter(config)
+		if result := run(t, j, verify.Options{}); result.Equal() != config.Round {
+			t.Errorf("round %t: %s", config.Round, result)
+		}
+	}
+}

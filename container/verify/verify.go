@@ -30,10 +30,6 @@ type Options struct {
 	// A negative number means none, and then each side is read only once.
 	MaxKeys int
 
-	// Round rounds the source's numbers and times to what the target's columns hold, as a
-	// writer that rounds has done. Otherwise a rounded value is a difference.
-	Round bool
-
 	// memory is about the most bytes that a search for keys holds. Only tests set it.
 	memory int
 }
@@ -104,7 +100,7 @@ func pass[T any](ctx context.Context, job container.Job[T], c *comparison) (repo
 			return plugin.Sink[T]{}, errors.New("what this writer writes cannot be read back")
 		}
 		return writing[T](c, source, func(tables []plugin.Table) error {
-			c.pending = tables
+			c.pending, c.rounds = tables, sink.Rounds
 			close(opened)
 			select {
 			case <-matched:

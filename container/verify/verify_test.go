@@ -33,13 +33,14 @@ type (
 type holding struct {
 	reader
 	closed *int
+	rounds bool
 }
 
 func (h holding) Open(_ context.Context, env plugin.Env, _ []plugin.Table) (plugin.Sink[plugin.Record], error) {
 	if !env.Verifying {
 		return plugin.Sink[plugin.Record]{}, errors.New("the writer was opened for writing")
 	}
-	return plugin.Sink[plugin.Record]{ReadBack: h.reader, Lifecycle: plugin.Lifecycle{
+	return plugin.Sink[plugin.Record]{Promises: plugin.Promises{Rounds: h.rounds}, ReadBack: h.reader, Lifecycle: plugin.Lifecycle{
 		Prepare: func(context.Context) error { return errors.New("the target was prepared") },
 		Close: func(context.Context) error {
 			if h.closed != nil {
@@ -193,7 +194,7 @@ func TestRoundingCountsOnlyWhereItWasAskedFor(t *testing.T) {
 		{of(plugin.KindText, "10:00:00.5"), of(plugin.KindTime, "10:00:01").in(plugin.Column{Kind: plugin.KindTime, Resolution: time.Second})},
 	} {
 		for _, round := range []bool{false, true} {
-			if result := run(t, job{Reader: cells[0].table(), Writer: holding{reader: cells[1].table()}}, verify.Options{Round: round}); result.Equal() != round {
+			if result := run(t, job{Reader: cells[0].table(), Writer: holding{reader: cells[1].table(), rounds: round}}, verify.Options{}); result.Equal() != round {
 				t.Errorf("%v against %v, round %t: %s", cells[0].v, cells[1].v, round, result)
 			}
 		}
@@ -362,7 +363,7 @@ func TestNothingIsChangedAndNoHookIsCalled(t *testing.T) {
 				t.Errorf("the reader was opened with %+v", env)
 			}
 		}},
-		Writer:     holding{pairs(nil), &closed},
+		Writer:     holding{reader: pairs(nil), closed: &closed},
 		Hooks:      []container.Hooks{{PreHandle: func(context.Context) error { return changed }}},
 		MinRecords: 5,
 	}

@@ -179,7 +179,7 @@ func (s *sink) join(ctx context.Context) error {
 }
 
 func (s *sink) promises() plugin.Promises {
-	p := plugin.Promises{AtomicWrites: true, Rollback: true, Streams: true, Staged: true, Idempotent: s.merges()}
+	p := plugin.Promises{AtomicWrites: true, Rollback: true, Streams: true, Staged: true, Idempotent: s.merges(), Rounds: s.round}
 	for _, t := range s.targets {
 		undoable := !t.NoTransactions && (t.table == nil || t.table.NoRollback == "")
 		p.Rollback = p.Rollback && undoable

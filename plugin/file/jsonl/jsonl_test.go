@@ -181,11 +181,11 @@ func TestNestedValuesStayOnOneLine(t *testing.T) {
 
 func TestARejectsFileLoadsAgain(t *testing.T) {
 	want := Read(t, Orders(20), 1).Records
-	lines := []exchanger.Reject{{Stage: exchanger.StageRead, Err: errors.New("broken"), Raw: []byte("1,2")}}
+	lines := []exchanger.Reject{{Op: exchanger.OpRead, Err: errors.New("broken"), Raw: []byte("1,2")}}
 	for _, rec := range want {
 		record, err := rec.MarshalJSON()
 		Must(t, err)
-		lines = append(lines, exchanger.Reject{Table: "orders", Column: "id", Stage: exchanger.StageWrite, Err: errors.New("taken"), Record: record})
+		lines = append(lines, exchanger.Reject{Table: "orders", Column: "id", Op: exchanger.OpWrite, Err: errors.New("taken"), Record: record})
 	}
 	var text bytes.Buffer
 	for _, line := range lines {
