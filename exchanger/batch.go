@@ -43,6 +43,7 @@ type batch[T any] struct {
 	length    int // the slots that hold records
 	touched   int // the slots that may hold memory
 	bytes     int
+	lined     bool // see lineUp
 }
 
 // ByteSize is how the channel weighs a batch.
@@ -93,6 +94,9 @@ func (p *pool[T]) put(b *batch[T]) {
 	used := min(b.length+1, len(b.slots))
 	switch {
 	case p.reusable:
+		if !b.lined && b.length > 1 {
+			p.lineUp(b)
+		}
 		for i := used; i < b.touched; i++ {
 			// The first call keeps a buffer that its record needed; the second finds it idle.
 			slot.Empty(&b.slots[i])
@@ -106,4 +110,25 @@ func (p *pool[T]) put(b *batch[T]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.free = append(p.free, b)
+}
+
+// lineUp gives every record of a batch, once, new buffers as large as the largest needed.
+// Those that grew one by one lie scattered, and cost the writer a cache miss each; these
+// lie in a row, which the processor reads ahead.
+func (p *pool[T]) lineUp(b *batch[T]) {
+	b.lined = true
+	records := b.slots[:b.length]
+	largest := records[0]
+	for i := range records {
+		if p.sizer.Size(&records[i]) > p.sizer.Size(&largest) {
+			largest = records[i]
+		}
+	}
+	if p.sizer.Size(&largest)*len(records) > 2*b.bytes {
+		return // most of that memory would be idle
+	}
+	clear(records)
+	for i := range records {
+		slot.Copy(&records[i], &largest)
+	}
 }
