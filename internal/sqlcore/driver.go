@@ -101,9 +101,6 @@ type Scan struct {
 	Tag string
 }
 
-// SelectList returns the entries of the text between SELECT and FROM.
-func SelectList(text string) []string { return splitList(text) }
-
 // A Loader stores batches in one table. Savepoints and transactions are not its concern.
 type Loader interface {
 	// Write stores the rows of batch, except those that it gives to [Batch.Reject].

@@ -95,7 +95,7 @@ func (o *options) listedColumns() []string {
 	if everyColumn(o.columns) {
 		return nil
 	}
-	return splitList(strings.Join(o.columns, ","))
+	return SplitList(strings.Join(o.columns, ","))
 }
 
 // checkShard checks that two sources of one table write the same columns.

@@ -54,8 +54,8 @@ func splitOutside(text string, separator byte) []string {
 	return append(parts, strings.TrimSpace(text[start:]))
 }
 
-// splitList returns the entries of a list with commas between.
-func splitList(text string) []string {
+// SplitList returns the entries of a list with commas between.
+func SplitList(text string) []string {
 	return slices.DeleteFunc(splitOutside(text, ','), func(entry string) bool { return entry == "" })
 }
 
@@ -124,7 +124,7 @@ const mostTablesInRange = 100_000
 // expandTables returns the entries of a list, with one for each number of a range.
 func expandTables(list string) ([]string, error) {
 	var entries []string
-	for _, entry := range splitList(list) {
+	for _, entry := range SplitList(list) {
 		var m []string
 		if strings.Contains(entry, "[") {
 			m = regexp.MustCompile(`^([^\s(]*[^\s(.])\[(\d{1,9})-(\d{1,9})\](\S*)$`).FindStringSubmatch(entry)

@@ -180,7 +180,7 @@ func WriterFromParams[Pool comparable](driver Driver[Pool], p WriterParams) (plu
 	var err error
 	config.Mode, config.Key, err = parseWriteMode(p.WriteMode)
 	if len(p.Key) > 0 {
-		config.Key = splitList(strings.Join(p.Key, ","))
+		config.Key = SplitList(strings.Join(p.Key, ","))
 	}
 	var connected []string
 	for _, c := range p.Connection {
@@ -217,7 +217,7 @@ func (p *LoginParams) checkForm(connections int, hasOtherTable bool) error {
 }
 
 func newShard[Pool comparable](key string, urls []plugin.Secret, tables []string) (shard database.Shard[Pool], err error) {
-	shard.Table = strings.Join(splitList(strings.Join(tables, ",")), ",")
+	shard.Table = strings.Join(SplitList(strings.Join(tables, ",")), ",")
 	for _, url := range urls {
 		if url := strings.TrimSpace(string(url)); shard.URL == "" {
 			shard.URL = url
@@ -238,7 +238,7 @@ func newShard[Pool comparable](key string, urls []plugin.Secret, tables []string
 func parseWriteMode(text string) (mode database.Mode, key []string, err error) {
 	words, columns, hasKey := strings.Cut(text, "(")
 	if hasKey {
-		key = splitList(strings.TrimSuffix(strings.TrimSpace(columns), ")"))
+		key = SplitList(strings.TrimSuffix(strings.TrimSpace(columns), ")"))
 	}
 	switch strings.ToLower(strings.Join(strings.Fields(words), " ")) {
 	case "", "insert":

@@ -185,7 +185,7 @@ func (r *relation) selectColumns(ctx context.Context, c Conn, want selection) er
 	names := columnNames(r.table.Columns)
 	var entries []string
 	if !everyColumn(want.columns) {
-		entries = splitList(strings.Join(want.columns, ","))
+		entries = SplitList(strings.Join(want.columns, ","))
 	} else if len(want.excluded) > 0 {
 		kept := slices.Clone(names)
 		for _, written := range want.excluded {
@@ -195,7 +195,7 @@ func (r *relation) selectColumns(ctx context.Context, c Conn, want selection) er
 			}
 			kept = slices.Delete(kept, i, i+1)
 		}
-		entries = splitList(r.QuoteAll(kept))
+		entries = SplitList(r.QuoteAll(kept))
 	}
 
 	// An entry that is a column's name needs no quotes from the user, even for "group".
@@ -264,7 +264,7 @@ func ordered(c Column) bool { return !c.Unordered && c.Kind != plugin.KindJSON }
 func (r *relation) chooseKey(written string) error {
 	if written != "" && !strings.EqualFold(written, database.AutoKey) {
 		r.keyNamed = true
-		for _, entry := range splitList(written) {
+		for _, entry := range SplitList(written) {
 			c, err := r.orderedColumn(entry)
 			if err != nil {
 				return fmt.Errorf("split key: %w", err)

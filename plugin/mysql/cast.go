@@ -68,7 +68,7 @@ func (q *query) castInPlace() (string, bool) {
 	if match == nil || regexp.MustCompile(`(?i)\b(union|intersect|except)\b`).MatchString(q.text) {
 		return "", false
 	}
-	entries, isName := sqlcore.SelectList(match[1]), regexp.MustCompile("^"+name+"$").MatchString
+	entries, isName := sqlcore.SplitList(match[1]), regexp.MustCompile("^"+name+"$").MatchString
 	if _, base := q.server.baseTables.Load(match[3]); !base || len(entries) != len(q.schema) || strings.Join(entries, ", ") != match[1] {
 		return "", false
 	}
