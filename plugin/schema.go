@@ -63,7 +63,7 @@ type Column struct {
 	NotNull bool `json:"notNull,omitempty"`
 
 	// Bits is the width of an integer. For an inferred decimal, 64 says that a float64
-	// holds every sampled value.
+	// holds every sampled value; for an inferred float, that some have over 15 digits.
 	Bits int `json:"bits,omitempty"`
 	// Length is the most characters of a text, or the most bytes of a byte string.
 	Length int `json:"length,omitempty"`

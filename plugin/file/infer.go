@@ -82,7 +82,8 @@ func (n *Inference) Kind() plugin.Kind {
 
 // Column describes the column called name: as it is declared in Types, or else by what seen
 // has observed, with the Override that declares it. An inferred decimal has no Precision,
-// the largest Scale of the sample, and 64 Bits if a float keeps all its digits.
+// the largest Scale of the sample, and 64 Bits if a float keeps all its digits. An inferred
+// float has 64 Bits if some value needs them all.
 // A column without values is text.
 func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
 	if t, declared := o.Declared(name); declared {
@@ -96,6 +97,10 @@ func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
 		c.Kind = plugin.KindText
 	case plugin.KindDecimal:
 		if c.Scale = seen.scale; !seen.wide {
+			c.Bits = 64
+		}
+	case plugin.KindFloat64:
+		if seen.wide {
 			c.Bits = 64
 		}
 	}

@@ -93,7 +93,9 @@ func (c *compiler) number(n *node) *node {
 	case integers.has(n.Kind):
 		return c.coerce(n, plugin.KindDecimal, only(n.Kind)|only(plugin.KindDecimal))
 	default:
-		return c.coerce(n, plugin.KindDecimal, only(plugin.KindDecimal))
+		result := c.coerce(n, plugin.KindDecimal, only(plugin.KindDecimal))
+		result.Override = n.Override
+		return result
 	}
 }
 

@@ -416,8 +416,17 @@ func TestValuesMayBeOfAnotherKindThanTheirColumn(t *testing.T) {
 func TestResultColumnsSayWhatIsKnown(t *testing.T) {
 	rec := everyKind()
 	schema := append(rec.Schema(), plugin.Column{Name: "guess", Kind: plugin.KindDecimal, Scale: 2, Override: "o"},
-		plugin.Column{Name: "ratio", Kind: plugin.KindFloat64, Override: "o"})
+		plugin.Column{Name: "ratio", Kind: plugin.KindFloat64, Override: "o"},
+		plugin.Column{Name: "price", Kind: plugin.KindDecimal, Scale: 2, Bits: 64, Override: "o"},
+		plugin.Column{Name: "printed", Kind: plugin.KindFloat64, Bits: 64, Override: "o"})
+	const declare = "decimal(x, precision, scale) in its expression"
 	for expression, want := range map[string]plugin.Column{
+		"price * 3":       {Kind: plugin.KindDecimal, Scale: 2, Bits: 64, Override: declare},
+		"price / 100":     {Kind: plugin.KindDecimal, Scale: 4, Bits: 64, Override: declare},
+		"d / 0.8":         {Kind: plugin.KindDecimal, Precision: 8, Scale: 4, NotNull: true},
+		"ratio * 2":       {Kind: plugin.KindFloat64, Override: "float(x) or round(x, places) in its expression"},
+		"ratio * guess":   {Kind: plugin.KindDecimal},
+		"printed * 2":     {Kind: plugin.KindFloat64},
 		"s":               {Kind: plugin.KindText, Length: 6, NotNull: true, System: "postgres", Type: "varchar(6)"},
 		"upper(s)":        {Kind: plugin.KindText, Length: 6, NotNull: true},
 		"s + s":           {Kind: plugin.KindText, NotNull: true},
@@ -428,8 +437,8 @@ func TestResultColumnsSayWhatIsKnown(t *testing.T) {
 		"d * i":           {Kind: plugin.KindDecimal, Precision: 15, Scale: 2, NotNull: true},
 		"d / i":           {Kind: plugin.KindDecimal, NotNull: true},
 		"round(d / i, 4)": {Kind: plugin.KindDecimal, Precision: 8, Scale: 4, NotNull: true},
-		"guess * 1.5":     {Kind: plugin.KindDecimal, Scale: 3, Override: "o"},
-		"round(f, 1)":     {Kind: plugin.KindDecimal, Scale: 1, Override: "decimal(x, precision, scale) in its expression"},
+		"guess * 1.5":     {Kind: plugin.KindDecimal, Scale: 3, Override: declare},
+		"round(f, 1)":     {Kind: plugin.KindDecimal, Scale: 1, Bits: 64, Override: declare},
 		"ratio ?? 0":      {Kind: plugin.KindFloat64, NotNull: true, Override: "o"},
 		"decimal(f, 9,3)": {Kind: plugin.KindDecimal, Precision: 9, Scale: 3},
 		"text(guess)":     {Kind: plugin.KindText},

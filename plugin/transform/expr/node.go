@@ -29,6 +29,7 @@ type node struct {
 
 	constant bool // eval needs no record
 	fraction bool // a value may be a quotient that only package arith can read
+	long     bool // it draws on a decimal with more digits than a float holds
 }
 
 // A kindSet has a bit for each kind but that of NULL, which may turn up anywhere.
@@ -53,6 +54,9 @@ type size struct{ whole, scale int }
 // unbounded stands for a bound that is not known. It survives sums of bounds.
 const unbounded = 1 << 20
 
+// floatDigits is how many digits a float64 always keeps.
+const floatDigits = 15
+
 func sizeOf(c plugin.Column) size {
 	inferred := c.Override != ""
 	switch {
@@ -70,7 +74,8 @@ func sizeOf(c plugin.Column) size {
 }
 
 func columnNode(c plugin.Column, eval evaluator) *node {
-	return &node{eval: eval, Column: c, kinds: anyKind, size: sizeOf(c)}
+	short := c.Bits == 64 || c.Precision > 0 && c.Precision <= floatDigits
+	return &node{eval: eval, Column: c, kinds: anyKind, size: sizeOf(c), long: c.Kind == plugin.KindDecimal && !short}
 }
 
 func constant(v plugin.Value) *node {
@@ -82,7 +87,7 @@ func constant(v plugin.Value) *node {
 	if (numbers &^ floats).has(v.Kind()) {
 		whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(v.AppendTo(nil), []byte("-")), []byte("."))
 		if n.fraction = whole[0] == '('; !n.fraction {
-			n.size = size{len(whole), len(fraction)}
+			n.size, n.long = size{len(whole), len(fraction)}, len(whole)+len(fraction) > floatDigits
 		}
 	}
 	return n
@@ -95,6 +100,7 @@ func derived(kind plugin.Kind, eval evaluator, operands ...*node) *node {
 	for _, operand := range operands {
 		n.NotNull = n.NotNull && operand.NotNull
 		n.constant = n.constant && operand.constant
+		n.long = n.long || operand.long
 	}
 	return n
 }
@@ -117,8 +123,8 @@ func (n *node) inferred() bool { return n.Override != "" }
 
 func (n *node) isTextLiteral() bool { return n.constant && n.Kind == plugin.KindText }
 
-// isFloat leaves out inferred floats, which were decimal digits in their file.
-func (n *node) isFloat() bool { return floats.has(n.Kind) && !n.inferred() }
+// isFloat leaves out inferred floats that are short, as decimals typed by people are.
+func (n *node) isFloat() bool { return floats.has(n.Kind) && (!n.inferred() || n.Bits == 64) }
 
 // column describes the values of n to a writer.
 func (n *node) column() plugin.Column {
@@ -128,13 +134,19 @@ func (n *node) column() plugin.Column {
 	}
 	const mostPortable = 38
 	switch c.Precision, c.Scale = 0, n.size.scale; {
+	case n.size.scale >= unbounded && n.inferred() && !n.long:
+		// The values stay exact, and a writer takes each only if a float has its digits.
+		c.Kind, c.Scale, c.Bits, c.Override = plugin.KindFloat64, 0, 0, "float(x) or round(x, places) in its expression"
 	case n.size.scale >= unbounded:
 		c.Scale, c.Override = 0, ""
 	case n.size.whole+n.size.scale <= mostPortable && !n.constant:
 		c.Precision = max(n.size.whole+n.size.scale, 1)
 	case n.size.whole >= unbounded || n.constant:
 		// The places are known, so a writer may guess the rest as it does for an inferred column.
-		c.Override = cmp.Or(c.Override, "decimal(x, precision, scale) in its expression")
+		c.Override = "decimal(x, precision, scale) in its expression"
+		if !n.long {
+			c.Bits = 64
+		}
 	}
 	return c
 }

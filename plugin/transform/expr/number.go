@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math/big"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/transform/internal/arith"
@@ -29,9 +30,22 @@ func (c *compiler) arithmetic(operator byte, a, b *node) *node {
 	case '*':
 		n.size = size{min(x.whole+y.whole, unbounded), min(x.scale+y.scale, unbounded)}
 	case '/':
-		n.size = size{min(x.whole+y.scale, unbounded), unbounded}
+		n.size = size{min(x.whole+y.scale, unbounded), min(x.scale+placesAdded(b), unbounded)}
 	}
 	return n
+}
+
+// placesAdded bounds the places that a division by divisor adds: 2 for 100 or for 4.
+func placesAdded(divisor *node) int {
+	if !divisor.constant || divisor.fraction || !divisor.NotNull {
+		return unbounded
+	}
+	if d, ok := new(big.Rat).SetString(divisor.eval(nil).String()); ok && d.Sign() != 0 {
+		if places, exact := d.Inv(d).FloatPrec(); exact {
+			return places
+		}
+	}
+	return unbounded
 }
 
 // signed returns a node with the digits of operand, which f may negate.
