@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -38,7 +39,7 @@ A missing table is created. A file that exists is replaced only with --mode refr
 		Args: cobra.ExactArgs(2),
 		RunE: action(func(ctx context.Context, args []string) error {
 			if !printJob {
-				return a.run(ctx, &run, func() (*config.File, error) { return a.loadCopy(&files, copying.between(args)) })
+				return withFlagAdvice(a.run(ctx, &run, func() (*config.File, error) { return a.loadCopy(&files, copying.between(args)) }))
 			}
 			if files.state != "" {
 				copying.Setting = append(copying.Setting, "state="+files.state)
@@ -56,6 +57,14 @@ A missing table is created. A file that exists is replaced only with --mode refr
 	run.add(cmd.Flags())
 	cmd.Flags().BoolVar(&printJob, "print-job", false, "print the job file in place of running it, with ${env:...} for its passwords")
 	return cmd
+}
+
+// withFlagAdvice tells where the keys go that an error advises in a job file's terms.
+func withFlagAdvice(err error) error {
+	if err == nil || !regexp.MustCompile(`\b(set|give|give their|declare it with|declare them in|check|raise) "\w+"`).MatchString(err.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w\nThe source's keys are given as in --from encoding=GBK or --from types.zip=text, and the target's with --to.", err) //nolint:staticcheck,revive // It is a line of its own.
 }
 
 // copyFlags are the flags of every command that takes SOURCE TARGET.

@@ -2,8 +2,13 @@ package cli
 
 import (
 	"context"
+	"log"
 	"log/slog"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
+	"unicode"
 )
 
 // A logLevel takes the names of Java's levels as well as slog's.
@@ -19,19 +24,44 @@ func (l *logLevel) Set(name string) error {
 }
 
 func (a *app) logger(level logLevel) *slog.Logger {
-	return slog.New(withoutFailure{slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.Level(level)})})
+	return slog.New(lineHandler{out: log.New(a.stderr, "", 0), level: slog.Level(level)})
 }
 
-// withoutFailure drops the engine's record of a failed job, whose error the command prints itself.
-type withoutFailure struct{ slog.Handler }
+// A lineHandler writes for people. Unlike slog's own handlers it leaves quotes as they are,
+// so that the keys which a message advises can be pasted into a job.
+type lineHandler struct {
+	out   *log.Logger
+	level slog.Level
+	attrs []slog.Attr
+}
 
-func (h withoutFailure) Handle(ctx context.Context, record slog.Record) error {
+func (h lineHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.level }
+func (h lineHandler) WithGroup(string) slog.Handler                    { return h }
+
+func (h lineHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	h.attrs = slices.Concat(h.attrs, attrs)
+	return h
+}
+
+func (h lineHandler) Handle(_ context.Context, record slog.Record) error {
 	if record.Message == "job failed" {
-		return nil
+		return nil // The command prints the error itself.
 	}
-	return h.Handler.Handle(ctx, record)
+	parts := []string{record.Time.Format(time.DateTime) + " " + record.Level.String() + " " + oneLine(record.Message)}
+	record = record.Clone()
+	record.AddAttrs(h.attrs...)
+	for attr := range record.Attrs {
+		if value := attr.Value.Resolve().String(); value != "" {
+			parts = append(parts, attr.Key+": "+oneLine(value))
+		}
+	}
+	return h.out.Output(0, strings.Join(parts, " | "))
 }
 
-func (h withoutFailure) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return withoutFailure{h.Handler.WithAttrs(attrs)}
+// oneLine keeps a record's text from forging a line or steering the terminal.
+func oneLine(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
 }
