@@ -32,6 +32,9 @@ type CSV struct {
 	Null string
 	// DecimalComma has numbers as "1234,5". Reading also takes "1.234,5" and "1 234,5".
 	DecimalComma bool
+	// DecimalPoint says that "1.200" is 1.2 even in a file with semicolons or decimal
+	// commas, which is otherwise refused as ambiguous.
+	DecimalPoint bool
 	// ThousandsCommas lets numbers that are read be spelt as "1,234.5".
 	ThousandsCommas bool
 

@@ -12,7 +12,7 @@ import (
 // hints notices a column that is read as text although a person would see numbers or dates
 // in it. Nothing is guessed: the advice names the setting that gives it a type.
 type hints struct {
-	looked, typed, commas, thousands, grouped, dates, adorned int
+	looked, typed, commas, thousands, dates, adorned int
 	// place and example are of the value that made the column text, or else of the first.
 	place, example string
 	pattern        string // a type that the dates might have
@@ -34,9 +34,6 @@ func (h *hints) observe(in *Input, line int64, text []byte, before plugin.Kind, 
 	switch digits := skeleton(text); {
 	case kindOf(text) != plugin.KindText:
 		h.typed++
-		if scale, _ := plainScale(text); pointed && scale == 3 {
-			h.grouped++
-		}
 	case pointed || separated:
 		// 1,234 is a number in both notations.
 		h.adorned++
@@ -103,11 +100,8 @@ func looksLikeAmount(text []byte, skeleton string) bool {
 	return strings.HasPrefix(number, "9") && strings.Trim(number, "9,. \u00a0") == "" && strings.HasSuffix(number, "9")
 }
 
-func (h *hints) advice(column plugin.Column, delimiter string, hasNotation bool) string {
+func (h *hints) advice(column plugin.Column, hasNotation bool) string {
 	if column.Kind != plugin.KindText {
-		if h.grouped > 0 && delimiter == ";" && !hasNotation && h.grouped*2 > h.looked {
-			return fmt.Sprintf(`%s: column %q has numbers such as %s, whose point is read as the decimal point; if it separates thousands, set "decimalSeparator": ","`, h.place, column.Name, h.example)
-		}
 		return ""
 	}
 	kept := fmt.Sprintf("%s: column %q is read as text because of %s", h.place, column.Name, h.example)

@@ -57,6 +57,7 @@ type columnSample struct {
 	values, quoted, hex int
 	hasEmpty            bool // text without a character, which says nothing of the type
 	hints               hints
+	points              points
 }
 
 func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
@@ -81,6 +82,9 @@ func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
 	sample.settleColumns()
 	if err := sample.checkHeader(); err != nil {
 		return sample.first.explain(ctx, Range{}, err)
+	}
+	if err := sample.checkPoints(); err != nil {
+		return err
 	}
 	sample.dropPadding()
 	d.recordSize = (sample.bytes + sample.rows) / max(sample.rows, 1)
@@ -179,6 +183,9 @@ func (s *csvSample) observe(in *Input, fields []int) {
 			before := seen.kind
 			seen.Observe(s.plainNumber(text))
 			seen.hints.observe(in, scanner.Line, text, before, seen)
+			if isNumber(seen.kind) {
+				seen.points.observe(in, scanner.Line, text)
+			}
 		}
 	}
 	if full && in == s.first {
@@ -273,7 +280,7 @@ func (s *csvSample) warn(ctx context.Context) {
 		if _, declared := s.options.Declared(column.Name); declared || s.options.Env.Joining {
 			continue
 		}
-		if advice := s.seen[i].hints.advice(column, s.dialect.Delimiter, s.numbers.point != 0); advice != "" {
+		if advice := s.seen[i].hints.advice(column, s.numbers.point != 0); advice != "" {
 			s.options.Env.Logger.WarnContext(ctx, advice)
 		}
 	}

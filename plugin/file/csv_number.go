@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -54,4 +55,48 @@ func (n notation) appendPlain(dst, text []byte) ([]byte, bool) {
 // misreads reports whether text, which is no number in n, could pass for a plain one.
 func (n notation) misreads(text []byte) bool {
 	return n.point != '.' && bytes.IndexByte(text, '.') >= 0
+}
+
+// points is what the numbers of a column show of the meaning of their points.
+type points struct {
+	// decimal is set by a number whose point cannot separate thousands, such as 1.5 or 0.125.
+	decimal bool
+	// place and example are of the first that can be read both ways, such as 1.200.
+	place, example string
+}
+
+func (p *points) observe(in *Input, line int64, text []byte) {
+	if p.decimal || bytes.IndexByte(text, '.') < 0 {
+		return
+	}
+	var plain [16]byte
+	if _, grouped := decimalComma().appendPlain(plain[:0], text); !grouped {
+		p.decimal = true
+	} else if p.example == "" {
+		p.place, p.example = fmt.Sprintf("%s line %d", in.Name, line), string(text)
+	}
+}
+
+// checkPoints refuses to read 1.200 as 1.2 where the file looks European: it has decimal
+// commas, or else semicolons and no number that proves a decimal point.
+func (s *csvSample) checkPoints() error {
+	if s.DecimalPoint || s.numbers.point != 0 {
+		return nil
+	}
+	var hasCommas, hasPoints bool
+	for i := range s.seen {
+		seen := &s.seen[i]
+		hasCommas = hasCommas || seen.hints.commas > seen.hints.thousands && seen.hints.commas+seen.hints.typed == seen.hints.looked
+		hasPoints = hasPoints || seen.points.decimal && isNumber(seen.kind)
+	}
+	if !hasCommas && (hasPoints || s.dialect.Delimiter != ";") {
+		return nil
+	}
+	for i, column := range s.schema {
+		if p := s.seen[i].points; p.example != "" && !p.decimal && isNumber(s.seen[i].kind) && !s.columns[i].isDeclared {
+			return fmt.Errorf(`%s: column %q has numbers such as %s; set "decimalSeparator" to "," if the point separates thousands, or to "." if it starts the fraction`,
+				p.place, column.Name, p.example)
+		}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,6 +103,34 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 			same(t, c.want, strings.Join(mended.rows(), "\n"))
 		})
 	}
+}
+
+func TestAPointThatMaySeparateThousandsIsNotGuessed(t *testing.T) {
+	for _, text := range []string{
+		"k;v\n1;950\n2;12\n3;1.200\n",
+		"k;v\n" + strings.Repeat("1;950\n", 2*hintRows) + "2;1.200\n",
+		"k\tv\n2,5\t1.200\n",
+	} {
+		mentions(t, readText(t, text, ReaderConfig{}).err, `column "v"`, "1.200", `"decimalSeparator"`)
+		must(t, readText(t, text, ReaderConfig{Format: CSV{DecimalPoint: true}}).err)
+	}
+	for _, text := range []string{"k,v\n1,1.200\n", "k;v\n1;1.200\n2;0.125\n", "k;v\n1.5;1.200\n", "k;v\n1;1.200\n2;1.2.3\n"} {
+		must(t, readText(t, text, ReaderConfig{}).err)
+	}
+}
+
+func TestALargeSampleOfAStreamIsPlayedAgain(t *testing.T) {
+	var text strings.Builder
+	var want []string
+	text.WriteString("k,v\n")
+	for i := 0; text.Len() < 2*mostHeld; i++ {
+		v := strings.Repeat(string(rune('g'+i%20)), 100_000)
+		fmt.Fprintf(&text, "%d,%s\n", i, v)
+		want = append(want, fmt.Sprintf("int:%d | text:%s", i, v))
+	}
+	got := readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(text.String()), SampleRows: len(want) - 20}), 1)
+	must(t, got.err)
+	same(t, true, slices.Equal(want, got.rows()))
 }
 
 func TestRejectsHaveTheirLine(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -35,6 +36,9 @@ func (x *dataXRules) formats(env plugin.Env) plugin.Formats {
 		return env.Formats
 	}
 	formats := env.Formats.DataX()
+	if formats.Timestamp == "" { // DataX's own, which also takes 3:4:5
+		formats.Extra = append(slices.Clip(formats.Extra), "yyyy-MM-dd HH:mm:ss")
+	}
 	if x.dateFormat != "" {
 		formats.Timestamp, formats.Date, formats.Time = x.dateFormat, x.dateFormat, x.dateFormat
 	}

@@ -15,7 +15,7 @@ import (
 // They know the formats, stores and compressions of this package, and those of extensions.
 func Factories(extensions ...Extension) []plugin.Factory {
 	type txtReaderParams struct {
-		Path []string `param:"path,required" doc:"Files, directories or globs."`
+		Path []string `param:"path,required" doc:"Files, directories, or patterns in which * stands for anything, slashes included, and ? for one character or none."`
 		TextReaderParams
 	}
 	type txtWriterParams struct {
@@ -39,7 +39,7 @@ func Factories(extensions ...Extension) []plugin.Factory {
 		},
 		plugin.ReaderFactory("txtfilereader", "Reads local text files, with DataX's defaults.", func(p txtReaderParams) (plugin.Reader[plugin.Record], error) {
 			config, err := p.Config(extensions...)
-			config.Paths = p.Path
+			config.Paths, config.DataXPatterns = p.Path, true
 			return NewReader(config), err
 		}),
 		plugin.WriterFactory("txtfilewriter", "Writes local text files, with DataX's defaults.", func(p txtWriterParams) (plugin.Writer[plugin.Record], error) {

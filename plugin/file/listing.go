@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -25,8 +26,12 @@ type lister struct {
 	volume   Volume
 	hidden   bool
 	maxDepth int
-	root     string
-	files    []found
+	dataX    bool // see ReaderConfig.DataXPatterns
+	logger   *slog.Logger
+
+	root    string
+	pattern *dataXPattern // nil for a glob
+	files   []found
 }
 
 const defaultMaxDepth = 100
@@ -42,6 +47,8 @@ func (l lister) expand(ctx context.Context, name string) ([]found, error) {
 	case err == nil:
 		l.root = name
 		err = l.walk(ctx, name, []string{"**", "*"}, 0)
+	case l.dataX && strings.ContainsAny(name, "*?"):
+		err = l.walkAsDataX(ctx, name)
 	case magic >= 0: // Some stores call a wildcard invalid, not missing.
 		dir, _ := path.Split(name[:magic])
 		l.root = path.Clean(dir)
@@ -73,6 +80,9 @@ func (l *lister) walk(ctx context.Context, dir string, pattern []string, depth i
 			continue
 		}
 		name := path.Join(dir, entry.Name)
+		if l.pattern != nil && !l.pattern.admits(l.below(name), entry.Dir) {
+			continue
+		}
 		matches, err := path.Match(here[0], entry.Name)
 		if matches = matches || here[0] == entry.Name; err != nil && !matches {
 			continue // It may be the plain name of another entry, such as "[old".
@@ -128,11 +138,12 @@ func isMarker(name string) bool {
 }
 
 // list returns the files of all paths, each once.
-func (c ReaderConfig) list(ctx context.Context, volume Volume) ([]found, error) {
+func (c ReaderConfig) list(ctx context.Context, volume Volume, logger *slog.Logger) ([]found, error) {
 	var all []found
 	seen := map[string]bool{}
+	l := lister{volume: volume, hidden: c.Hidden, maxDepth: c.MaxDepth, dataX: c.DataXPatterns, logger: logger}
 	for _, name := range c.paths() {
-		files, err := lister{volume: volume, hidden: c.Hidden, maxDepth: c.MaxDepth}.expand(ctx, cleanName(name, volume))
+		files, err := l.expand(ctx, cleanName(name, volume))
 		switch missing := errors.Is(err, fs.ErrNotExist) && len(files) == 0; {
 		case missing && !c.AllowNone:
 			return nil, fmt.Errorf("%s%s: %w", volume.Prefix, name, fs.ErrNotExist)

@@ -39,7 +39,7 @@ func (p csvParams) csv() (CSV, error) {
 	c.Quote, quoteErr = character("quote", p.Quote)
 	c.Quoting, quotingErr = choice[Quoting]("quoting", p.Quoting, "minimal", "all", "none")
 	separator, separatorErr := choice[uint8]("decimalSeparator", p.DecimalSeparator, ".", ",")
-	c.DecimalComma = separator == 1
+	c.DecimalComma, c.DecimalPoint = separator == 1, p.DecimalSeparator == "."
 	return c, errors.Join(quoteErr, quotingErr, separatorErr)
 }
 

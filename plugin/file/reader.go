@@ -24,6 +24,9 @@ type ReaderConfig struct {
 	Path string
 	// Paths are read after Path.
 	Paths []string
+	// DataXPatterns reads a path with * or ? as DataX does: * matches slashes too, ? is one
+	// character or none, and the rest is a regular expression, except that a dot is a dot.
+	DataXPatterns bool
 	// Store holds the paths. Nil means the local disk.
 	Store Store
 	// From is read instead of files, once. Path then only says what it is, as "upload.csv.gz" does.
@@ -188,7 +191,7 @@ func (s *source) find(ctx context.Context) (files []sourceFile, err error) {
 	if s.volume, err = connect(ctx, c.Store, c.paths()...); err != nil {
 		return nil, err
 	}
-	listed, err := c.list(ctx, s.volume)
+	listed, err := c.list(ctx, s.volume, s.env.Logger)
 	if err != nil {
 		return nil, err
 	}
@@ -327,6 +330,7 @@ func (s *source) close(context.Context) error {
 		errs = append(errs, closer.Close())
 	}
 	for _, in := range s.streams {
+		errs = append(errs, in.stream.close())
 		if in.spool != nil {
 			errs = append(errs, temporaryFile{in.spool}.Close())
 		}

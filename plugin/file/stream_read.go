@@ -5,17 +5,23 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sync/atomic"
 )
 
 // A recording is input that can be read only once, such as a pipe. What is read of it while
 // its format is inspected is recorded, and played again to each later reader.
 type recording struct {
-	r        io.Reader
-	recorded [][]byte
-	final    bool // the next reader is the last
-	spent    bool
+	r     io.Reader
+	held  []byte   // the start of what was recorded
+	rest  *os.File // what did not fit there, or nil
+	size  int64    // of rest
+	final bool     // the next reader is the last
+	spent bool
 }
+
+// mostHeld is more than the default sample, which so needs no disk.
+const mostHeld = 5 << 20
 
 func (s *recording) stopRecording() { s.final = true }
 
@@ -23,22 +29,42 @@ func (s *recording) open(ctx context.Context, _ int64) (io.ReadCloser, error) {
 	if s.spent {
 		return nil, errors.New("a stream cannot be read twice")
 	}
-	var played []io.Reader
-	for _, chunk := range s.recorded {
-		played = append(played, bytes.NewReader(chunk))
+	played := []io.Reader{bytes.NewReader(s.held)}
+	if s.rest != nil {
+		played = append(played, io.NewSectionReader(s.rest, 0, s.size))
 	}
-	var rest io.Reader = &interruptibleReader{ctx: ctx, r: s.r}
+	var live io.Reader = &interruptibleReader{ctx: ctx, r: s.r}
 	if s.final {
-		s.recorded, s.spent = nil, true
+		s.held, s.spent = nil, true
 	} else {
-		rest = io.TeeReader(rest, s)
+		live = io.TeeReader(live, s)
 	}
-	return io.NopCloser(io.MultiReader(append(played, rest)...)), nil
+	return io.NopCloser(io.MultiReader(append(played, live)...)), nil
 }
 
-func (s *recording) Write(p []byte) (int, error) {
-	s.recorded = append(s.recorded, bytes.Clone(p))
-	return len(p), nil
+func (s *recording) Write(p []byte) (n int, err error) {
+	if s.rest == nil && len(s.held)+len(p) <= mostHeld {
+		if s.held == nil {
+			s.held = make([]byte, 0, mostHeld)
+		}
+		s.held = append(s.held, p...)
+		return len(p), nil
+	}
+	if s.rest == nil {
+		if s.rest, err = createTemporary(); err != nil {
+			return 0, err
+		}
+	}
+	n, err = s.rest.Write(p)
+	s.size += int64(n)
+	return n, err
+}
+
+func (s *recording) close() error {
+	if s.rest == nil {
+		return nil
+	}
+	return temporaryFile{s.rest}.Close()
 }
 
 // An interruptibleReader gives up when its context ends, although a read from a pipe or a

@@ -47,7 +47,7 @@ func (p bucketParams) store(scheme string) Store {
 
 type readerParams struct {
 	bucketParams
-	Object            []string `param:"object,required" doc:"Keys, or patterns in which * stands for anything, slashes included, and ? for one character."`
+	Object            []string `param:"object,required" doc:"Keys, or patterns in which * stands for anything, slashes included, and ? for one character or none."`
 	FileFormat        string   `doc:"csv (the default) and text are both read as CSV; or parquet."`
 	SuccessOnNoObject bool     `doc:"Lets the patterns match nothing."`
 	EnableInnerSplit  bool     `doc:"Ignored: a large object is split wherever that is safe."`
@@ -67,7 +67,10 @@ func (f factories) readerConfig(p readerParams, scheme string) (file.ReaderConfi
 		err = errors.Join(err, plugin.BadParam("fileFormat", "%q is not supported; use csv, text or parquet", p.FileFormat))
 	}
 	store := p.store(scheme)
-	config.Store, config.Paths = matching(store, p.Object)
+	config.Store, config.DataXPatterns = store, true
+	for _, object := range p.Object {
+		config.Paths = append(config.Paths, cmp.Or(strings.TrimLeft(object, "/"), "."))
+	}
 	config.AllowNone = p.SuccessOnNoObject
 	return config, errors.Join(err, store.validate())
 }

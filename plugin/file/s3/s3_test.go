@@ -189,7 +189,7 @@ func patterns(t *testing.T, s server) {
 		storetest.Put(t, v, dir+"/"+key, []byte(" "+key+"\n"))
 	}
 	params := s.params(`"object": ["%[1]s/up_*.csv", "%[1]s/exact[5]", "/%[1]s/b?.txt"], "column": ["*"]`, dir)
-	Equal(t, ReadWith(t, Factories(), "ossreader", params).Rows(), []string{"column1=b6.txt", "column1=up_1.csv", "column1=up_x/2.csv", "column1=exact[5]"})
+	Equal(t, ReadWith(t, Factories(), "ossreader", params).Rows(), []string{"column1=up_1.csv", "column1=up_x/2.csv", "column1=exact[5]", "column1=b6.txt"})
 	Equal(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/b6.txt"`, dir)).Rows(), []string{"column1= b6.txt"})
 	Mentions(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/missing.txt"`, dir)).Err, "missing.txt")
 	Equal(t, ReadWith(t, Factories(), "ossreader", s.params(`"object": "%s/no/ne*", "successOnNoObject": true`, dir)).Rows(), nil)
