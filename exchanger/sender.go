@@ -19,14 +19,15 @@ var errNoSlot = errors.New("the reader called Emit without Next, or after a Flus
 // A sender is the reader's side of an exchange. It implements plugin.Sender.
 type sender[T any] struct {
 	// The batch being filled, unpacked so that a record costs no more than it must.
-	slots                []T
-	positions            []int64
-	length, bytes        int
-	maxLength, maxBytes  int
-	position             int64
-	sizer                slot.Sizer[T]
-	reusable, transforms bool
-	filling              bool // the slot after the last record has been handed out
+	slots               []T
+	positions           []int64
+	length, bytes       int
+	maxLength, maxBytes int
+	position            int64
+	sizer               slot.Sizer[T]
+	recycle             func(*T) // nil unless T is reusable
+	transforms          bool
+	filling             bool // the slot after the last record has been handed out
 
 	// attention is set when ctx ends or the linger timer fires. Loading it is all that
 	// a record pays for either.
@@ -46,7 +47,7 @@ type sender[T any] struct {
 func (x *exchange[T]) send(ctx context.Context) error {
 	s := &sender[T]{
 		x: x, ctx: ctx, position: 1,
-		sizer: x.pool.sizer, reusable: x.pool.reusable, transforms: len(x.Transformers) > 0,
+		sizer: x.pool.sizer, recycle: slot.Recycler[T](), transforms: len(x.Transformers) > 0,
 	}
 	alert := func() { s.attention.Store(true) }
 	s.timer = time.AfterFunc(linger, alert)
@@ -72,7 +73,7 @@ func (x *exchange[T]) send(ctx context.Context) error {
 }
 
 func (s *sender[T]) Send(rec T) error {
-	if s.reusable {
+	if s.recycle != nil {
 		s.lent = rec
 		slot.Copy(s.Next(), &s.lent)
 	} else {
@@ -83,7 +84,12 @@ func (s *sender[T]) Send(rec T) error {
 
 func (s *sender[T]) Next() *T {
 	rec := &s.slots[s.length]
-	slot.Empty(rec)
+	if s.recycle != nil {
+		s.recycle(rec)
+	} else {
+		var zero T
+		*rec = zero
+	}
 	s.filling = true
 	return rec
 }

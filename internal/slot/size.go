@@ -19,7 +19,8 @@ func NewSizer[T any]() Sizer[T] {
 	t := reflect.TypeFor[T]()
 	switch {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[sized]()):
-		return Sizer[T]{variable: func(p *T) int { return any(p).(sized).ByteSize() }}
+		method, _ := reflect.PointerTo(t).MethodByName("ByteSize") // found once, and not for each record
+		return Sizer[T]{variable: method.Func.Interface().(func(*T) int)}
 	case t.Implements(reflect.TypeFor[sized]()):
 		return Sizer[T]{variable: func(p *T) int { return any(*p).(sized).ByteSize() }}
 	}

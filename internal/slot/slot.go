@@ -1,6 +1,8 @@
 // Package slot empties, copies and measures records of any type.
 package slot
 
+import "reflect"
+
 // reusable mirrors plugin.Reusable, which this package lies beneath.
 type reusable[T any] interface {
 	Recycle()
@@ -21,6 +23,16 @@ func Empty[T any](p *T) {
 	}
 	var zero T
 	*p = zero
+}
+
+// Recycler returns the Recycle method of a reusable T, and nil for any other. It spares
+// each record the search for the method that [Empty] makes.
+func Recycler[T any]() func(*T) {
+	if !Reusable[T]() {
+		return nil
+	}
+	method, _ := reflect.TypeFor[*T]().MethodByName("Recycle")
+	return method.Func.Interface().(func(*T))
 }
 
 // Copy makes *dst a copy of *src that recycling either one cannot change.
