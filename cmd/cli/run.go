@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,8 @@ func (a *app) jobCommand(asDataX bool) *cobra.Command {
 			return usageError{errReported}
 		case len(args) != 1:
 			return usageError{errJobCount}
+		case server.address == "" && slices.ContainsFunc([]string{"temporal", "namespace", "task-queue"}, cmd.Flags().Changed):
+			return usageError{errors.New("--temporal needs the server's HOST:PORT")}
 		case server.address != "" && !run.dryRun:
 			return a.runOnTemporal(ctx, &server, &files, &run, args[0])
 		}

@@ -66,6 +66,7 @@ func divide(plan *container.Plan) ([]portion, error) {
 // draftPortions joins the stages of up to narrow channels, and spreads the others.
 func draftPortions(plan *container.Plan, narrow int) (drafts []draft) {
 	least := ceilDiv(len(plan.Tasks), portionsPerPlan)
+	joined := max(least, tasksPerPortion)
 	joining := false // the last draft holds whole stages, and has room for more
 	number := 0      // of the workflow's stage
 	for _, stage := range plan.Stages() {
@@ -91,7 +92,7 @@ func draftPortions(plan *container.Plan, narrow int) (drafts []draft) {
 			continue
 		}
 		for _, group := range stage {
-			for ids := range slices.Chunk(group.Tasks, max(least, group.Channels)) {
+			for ids := range slices.Chunk(group.Tasks, joined) {
 				if !joining {
 					number++
 					drafts = append(drafts, draft{portion: portion{Stage: number, Channels: 1}})
@@ -99,7 +100,7 @@ func draftPortions(plan *container.Plan, narrow int) (drafts []draft) {
 				last := &drafts[len(drafts)-1]
 				last.steps = append(last.steps, step{tasksOf(plan, ids), group.Channels, channels})
 				last.tasks += len(ids)
-				joining = last.tasks < least
+				joining = last.tasks < joined
 			}
 		}
 	}

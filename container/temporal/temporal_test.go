@@ -2,7 +2,9 @@ package temporal_test
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"flag"
 	"log/slog"
@@ -249,6 +251,17 @@ func TestOnAServer(t *testing.T) {
 		_, err := c.Run(t.Context(), request)
 		must(t, err)
 		w.check(t, 4, "prepare", "post", "post", "cleanup")
+	})
+
+	t.Run("a brief too large to repeat is asked for", func(t *testing.T) {
+		var w target
+		c, request := serve(t, container.Job[int]{Reader: numbers(12), Writer: &w, Channels: 4})
+		noise := make([]byte, 300<<10)
+		_, _ = rand.Read(noise)
+		request.Vars = map[string]string{"noise": base64.StdEncoding.EncodeToString(noise)}
+		_, err := c.Run(t.Context(), request)
+		must(t, err)
+		w.check(t, 12, "prepare", "post", "cleanup")
 	})
 
 	for name, serial := range map[string]bool{"100,000 tasks fit": false, "6,000 stages fit": true} {
