@@ -31,6 +31,8 @@ type Sink[T any] struct {
 	// ReadBack reads the target for verification: one table for each that Open was
 	// given, in that order, with the columns that theirs are written to, in their order.
 	ReadBack Reader[T]
+	// Rounds says that the sink converts with [Conversion.Round], so verification must too.
+	Rounds bool
 
 	Lifecycle
 }
@@ -59,10 +61,6 @@ type Promises struct {
 
 	// Streams: the sink can make use of [Task.Stream].
 	Streams bool
-
-	// Rounds: numbers and times are rounded to what their columns hold, as by
-	// [Conversion.Round]. Verification then rounds the source's too.
-	Rounds bool
 }
 
 // An Order places the tasks of one table among the others.

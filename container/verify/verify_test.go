@@ -40,7 +40,7 @@ func (h holding) Open(_ context.Context, env plugin.Env, _ []plugin.Table) (plug
 	if !env.Verifying {
 		return plugin.Sink[plugin.Record]{}, errors.New("the writer was opened for writing")
 	}
-	return plugin.Sink[plugin.Record]{Promises: plugin.Promises{Rounds: h.rounds}, ReadBack: h.reader, Lifecycle: plugin.Lifecycle{
+	return plugin.Sink[plugin.Record]{ReadBack: h.reader, Rounds: h.rounds, Lifecycle: plugin.Lifecycle{
 		Prepare: func(context.Context) error { return errors.New("the target was prepared") },
 		Close: func(context.Context) error {
 			if h.closed != nil {

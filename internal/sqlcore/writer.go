@@ -47,6 +47,7 @@ func (w *writer[Pool]) Open(ctx context.Context, env plugin.Env, tables []plugin
 		Begin:    s.begin,
 		Order:    func(table int) plugin.Order { return s.routes[table].order },
 		ReadBack: &readBack{s, connect},
+		Rounds:   s.round,
 		Lifecycle: plugin.Lifecycle{
 			Prepare: s.prepare,
 			Memo:    s.memo,
@@ -179,7 +180,7 @@ func (s *sink) join(ctx context.Context) error {
 }
 
 func (s *sink) promises() plugin.Promises {
-	p := plugin.Promises{AtomicWrites: true, Rollback: true, Streams: true, Staged: true, Idempotent: s.merges(), Rounds: s.round}
+	p := plugin.Promises{AtomicWrites: true, Rollback: true, Streams: true, Staged: true, Idempotent: s.merges()}
 	for _, t := range s.targets {
 		undoable := !t.NoTransactions && (t.table == nil || t.table.NoRollback == "")
 		p.Rollback = p.Rollback && undoable
