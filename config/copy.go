@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,8 @@ type Copy struct {
 	Channels int
 
 	// Reader, Writer and Setting hold further keys as "key=value", which win over the above.
-	// Dots in the key lead into objects, and a value that starts with [ or { is JSON.
+	// Dots in the key lead into objects, and a value that starts with [ or { is JSON. Lists
+	// of columns, such as names, may also be given with commas.
 	Reader, Writer, Setting []string
 }
 
@@ -61,7 +63,7 @@ func (c Copy) jobFile(spell func(side, key, text string) string) ([]byte, error)
 	from, reader := endpoint(c.Source)
 	to, writer := endpoint(c.Target)
 	setting := object{"speed": object{"channel": max(c.Channels, 1)}}
-	err := errors.Join(c.chooseTables(reader, writer), c.chooseMode(writer),
+	err := errors.Join(checkPlace("source", c.Source), checkPlace("target", c.Target), c.chooseTables(reader, writer), c.chooseMode(writer),
 		assign(reader, c.Reader), assign(writer, c.Writer), assign(setting, c.Setting))
 	if err != nil {
 		return nil, err
@@ -105,6 +107,16 @@ func endpoint(place string) (system string, params object) {
 	return "file", object{"path": place}
 }
 
+// checkPlace refuses what another tool would connect to, and what would here name a file,
+// password and all.
+func checkPlace(side, place string) error {
+	connectionString := regexp.MustCompile(`(?i)@(tcp|unix)\(|^[^/\\:@]+:[^/\\]*@|(^|[ ;])(password|pwd|dbname)=|^(host|server)=[^/]*[ ;]\w+=|^(postgres|postgresql|mysql|mariadb):`)
+	if scheme(place) != "" || strings.HasPrefix(strings.ToLower(place), "jdbc:") || !connectionString.MatchString(place) {
+		return nil
+	}
+	return fmt.Errorf("the %s looks like a connection string; write it as a URL, such as postgres://user@host:5432/name or mysql://user@host/name", side)
+}
+
 func isDatabase(params object) bool { return params["url"] != nil }
 
 func (c Copy) chooseTables(reader, writer object) error {
@@ -119,11 +131,7 @@ func (c Copy) chooseTables(reader, writer object) error {
 		reader["table"] = c.Table
 		return nil
 	case strings.ContainsAny(c.Table, "*?,"):
-		var globs []any
-		for glob := range strings.SplitSeq(c.Table, ",") {
-			globs = append(globs, strings.TrimSpace(glob))
-		}
-		reader["tables"] = globs
+		reader["tables"] = splitList(c.Table)
 		return nil
 	}
 	switch {
@@ -151,6 +159,13 @@ func (c Copy) chooseMode(writer object) error {
 	return nil
 }
 
+func splitList(text string) (items []any) {
+	for item := range strings.SplitSeq(text, ",") {
+		items = append(items, strings.TrimSpace(item))
+	}
+	return items
+}
+
 func assign(params object, assignments []string) error {
 	for _, assignment := range assignments {
 		path, text, found := strings.Cut(assignment, "=")
@@ -164,6 +179,9 @@ func assign(params object, assignments []string) error {
 			if err := decoder.Decode(&value); err != nil {
 				return err
 			}
+		}
+		if listKey := path == "names" || path == "partitionBy" || path == "key" || strings.HasSuffix(path, ".columns"); listKey && value == text {
+			value = splitList(text)
 		}
 		at, keys := params, strings.Split(path, ".")
 		for _, key := range keys[:len(keys)-1] {

@@ -31,6 +31,15 @@ func TestCopyChoosesPluginsAndTables(t *testing.T) {
 			`{"name":"sqlitereader","parameter":{"query":"select 1","url":"sqlite:a"}}` +
 				`{"name":"filewriter","parameter":{"path":"sftp://me:${env:TARGET_PASSWORD}@host/out.csv","writeMode":"truncate"}}`,
 		},
+		{
+			config.Copy{Source: "host=a/b@2x.csv", Target: `C:\me@work`, Reader: []string{"names=a, b"}, Writer: []string{"partitionBy=a,b"}},
+			`{"name":"filereader","parameter":{"names":["a","b"],"path":"host=a/b@2x.csv"}}` +
+				`{"name":"filewriter","parameter":{"partitionBy":["a","b"],"path":"C:\\me@work"}}`,
+		},
+		{config.Copy{Source: "a.csv", Target: "app:canary@tcp(db:3306)/shop"}, "the target looks like a connection string"},
+		{config.Copy{Source: "a.csv", Target: "app:canary@db/shop"}, "the target looks like a connection string"},
+		{config.Copy{Source: "a.csv", Target: "postgres:/db/shop"}, "the target looks like a connection string"},
+		{config.Copy{Source: "host=db password=canary", Target: "a.csv"}, "the source looks like a connection string"},
 		{config.Copy{Source: pg, Target: "a.csv"}, "name the table to read"},
 		{config.Copy{Source: pg, Target: pg, Query: "select 1"}, "name the table that takes"},
 		{config.Copy{Source: "a.csv", Target: pg, Query: "select 1"}, "a query needs a database"},
