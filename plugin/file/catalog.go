@@ -56,14 +56,20 @@ func (c *catalog) compression(name string) (Compression, error) {
 
 // format returns the one called name, or whose suffix that is.
 func (c *catalog) format(name string) (Format, error) {
-	var names []string
 	for _, f := range c.formats {
 		if strings.EqualFold(f.name, name) || slices.Contains(f.suffixes, "."+strings.ToLower(name)) {
 			return f.format, nil
 		}
+	}
+	return nil, fmt.Errorf("unknown format %q; use one of %s", name, c.formatNames())
+}
+
+func (c *catalog) formatNames() string {
+	var names []string
+	for _, f := range c.formats {
 		names = append(names, f.name)
 	}
-	return nil, fmt.Errorf("unknown format %q; use one of %s", name, strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }
 
 // A fileName is a name taken apart.
@@ -107,7 +113,8 @@ func (c *catalog) formatOf(name string, given Format) (Format, error) {
 	case given != nil:
 		return given, nil
 	case n.foreignFormat != "":
-		return nil, fmt.Errorf(`%s: no format for %s files has been given; in Go, set Format to one from a package below plugin/file, and in a job set "format"`, name, n.foreignFormat)
+		return nil, fmt.Errorf(`%s: %s is not among the formats here, which are %s; use one of those, and name it in "format" if the suffix misleads (in Go, Format takes those of the packages below plugin/file)`,
+			name, n.foreignFormat, c.formatNames())
 	case n.format.format != nil:
 		return n.format.format, nil
 	default:

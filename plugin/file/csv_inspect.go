@@ -54,10 +54,10 @@ type csvSample struct {
 // A columnSample is what they have shown of one column.
 type columnSample struct {
 	Inference
-	values, quoted, hex int
-	hasEmpty            bool // text without a character, which says nothing of the type
-	hints               hints
-	points              points
+	values, quoted int
+	hasEmpty       bool // text without a character, which says nothing of the type
+	hints          hints
+	points         points
 }
 
 func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
@@ -175,13 +175,13 @@ func (s *csvSample) observe(in *Input, fields []int) {
 			seen.hasEmpty, full = true, false
 		default:
 			seen.values++
-			if f.Quoted {
-				seen.quoted++
-			} else if isHex(text) {
-				seen.hex++
-			}
 			before := seen.kind
 			seen.Observe(s.plainNumber(text))
+			if f.Quoted {
+				if seen.quoted++; seen.kind == plugin.KindBytes {
+					seen.kind = plugin.KindText
+				}
+			}
 			seen.hints.observe(in, scanner.Line, text, before, seen)
 			if isNumber(seen.kind) {
 				seen.points.observe(in, scanner.Line, text)
@@ -215,17 +215,17 @@ func (s *csvSample) settleColumns() {
 		name := s.schema[i].Name
 		// A program that quotes every field has only "" for a missing number.
 		column.emptyIsNull = seen.quoted == seen.values && !s.hasNull && seen.kind != plugin.KindText && seen.values > 0
-		if seen.hasEmpty && !column.emptyIsNull {
+		if seen.hasEmpty && !column.emptyIsNull && seen.kind != plugin.KindBytes {
 			seen.kind = plugin.KindText
 		}
 		s.schema[i] = s.options.Column(name, &seen.Inference)
 		column.declared, column.isDeclared = s.options.Declared(name)
 		if column.isDeclared {
 			column.emptyIsNull = holdsNoEmpty(column.declared.Kind)
-		} else if column.hex = seen.hex == seen.values && s.dataX == nil; column.hex && seen.hex > 0 {
-			s.schema[i].Kind = plugin.KindBytes
 		} else if s.dataX != nil {
 			s.schema[i].Override = ""
+		} else {
+			column.hex = seen.kind == plugin.KindBytes || seen.values == 0
 		}
 	}
 }

@@ -3,7 +3,6 @@ package file
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -255,8 +254,7 @@ func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
 	case parser.declared != nil && holdsNoEmpty(kind) && string(text) == r.Null && (r.dataX == nil || r.dataX.hasNull):
 		return plugin.Value{}, nil // in quotes, but the column has no text that it could be
 	case (column.hex && !quoted || kind == plugin.KindBytes) && isHex(text):
-		r.scratch, _ = hex.AppendDecode(r.scratch[:0], text[len(hexPrefix):])
-		return plugin.Bytes(r.scratch), nil
+		return parser.bytes(text), nil
 	case r.numbers.point != 0 && (isNumber(kind) || kind >= plugin.KindUint && kind <= plugin.KindFloat64):
 		var ok bool
 		if r.scratch, ok = r.numbers.appendPlain(r.scratch[:0], text); ok {
@@ -272,14 +270,6 @@ func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
 		return plugin.Text(text), nil
 	}
 	return v, err
-}
-
-const hexPrefix = `\x`
-
-// isHex reports whether text is how bytes print.
-func isHex(text []byte) bool {
-	digits, ok := bytes.CutPrefix(text, []byte(hexPrefix))
-	return ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
 }
 
 // layout returns the field that holds each column in a file with this header, and how many

@@ -121,7 +121,7 @@ func isNumber(k plugin.Kind) bool { return k == plugin.KindInt || k == plugin.Ki
 func kindOf(text []byte) plugin.Kind {
 	for _, kind := range [...]plugin.Kind{
 		plugin.KindInt, plugin.KindDecimal, plugin.KindBool, plugin.KindDate, plugin.KindTimestamp,
-		plugin.KindInstant, plugin.KindTime, plugin.KindUUID,
+		plugin.KindInstant, plugin.KindTime, plugin.KindUUID, plugin.KindBytes,
 	} {
 		if spells(kind, text) {
 			return kind
@@ -133,6 +133,9 @@ func kindOf(text []byte) plugin.Kind {
 // spells reports whether text can only be meant as a value of kind. That is stricter than
 // [plugin.Parse]: 00501 is a code, 12e45 may be one, 2024.1.2 is a version and 10:30 a score.
 func spells(kind plugin.Kind, text []byte) bool {
+	if kind == plugin.KindBytes {
+		return isHex(text)
+	}
 	if _, ok := plugin.Parse(kind, text); !ok {
 		return false
 	}

@@ -24,6 +24,7 @@ type Parser struct {
 	kind     plugin.Kind
 	declared *plugin.Converter // nil for an inferred column
 	id       [16]byte
+	decoded  []byte
 	limited  bool // plugin.Parse would miss a limit or a pattern, or allocate
 }
 
@@ -60,6 +61,9 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 // nothing fails and nothing is changed: text that might print differently as the column's
 // kind becomes a decimal or stays text.
 func (p *Parser) Parse(text []byte) (plugin.Value, error) {
+	if p.kind == plugin.KindBytes && isHex(text) {
+		return p.bytes(text), nil
+	}
 	if p.declared == nil {
 		return p.inferred(text), nil
 	}
@@ -76,7 +80,7 @@ func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 // to a writer of text, and any other converts it or says why it cannot.
 func (p *Parser) inferred(text []byte) plugin.Value {
 	switch p.kind {
-	case plugin.KindText:
+	case plugin.KindText, plugin.KindBytes:
 		return plugin.Text(text)
 	case plugin.KindDecimal:
 	case plugin.KindFloat64:
@@ -144,4 +148,18 @@ func (p *Parser) uuid(text []byte) plugin.Value {
 		id, _ = hex.AppendDecode(id, group) // What is no digit shows when the value is printed.
 	}
 	return plugin.UUID(&p.id)
+}
+
+const hexPrefix = `\x`
+
+// isHex reports whether text is how bytes print.
+func isHex(text []byte) bool {
+	digits, ok := bytes.CutPrefix(text, []byte(hexPrefix))
+	return ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
+}
+
+// bytes decodes text for which isHex holds.
+func (p *Parser) bytes(text []byte) plugin.Value {
+	p.decoded, _ = hex.AppendDecode(p.decoded[:0], text[len(hexPrefix):])
+	return plugin.Bytes(p.decoded)
 }

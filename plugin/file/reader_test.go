@@ -89,7 +89,7 @@ func TestPaths(t *testing.T) {
 	}
 	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: dir, MaxDepth: 1}), 1).err, "deep")
 	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.csv", "k\n", "README.md", "hi\n")}), 1).err, "README.md", "one format")
-	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.parquet", "PAR1")}), 1).err, "no format for .parquet")
+	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.parquet", "PAR1")}), 1).err, ".parquet is not among the formats")
 }
 
 func TestFilesAreMatchedByTheirHeaders(t *testing.T) {

@@ -112,6 +112,10 @@ func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
 	Mentions(t, ReadFile(t, doubtful, Format{}).Err, `"skipRows": 1`)
 	Equal(t, ReadFile(t, doubtful, Format{SkipRows: 1}).Rows(), []string{"id=1 name=a more=2"})
 
+	years := book(t, "A1", [][]any{{"Sales"}, nil, {"region", 2023, 2024}, {"north", 1, 2}})
+	Mentions(t, ReadFile(t, years, Format{}).Err, `"skipRows": 2`)
+	Equal(t, ReadFile(t, years, Format{SkipRows: 2}).Rows(), []string{"region=north 2023=1 2024=2"})
+
 	bare := book(t, "A1", [][]any{{1, nil, 2}})
 	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
 	Equal(t, ReadFile(t, bare, Format{NoHeader: true}).Rows(), []string{"column1=1 column2=NULL column3=2"})

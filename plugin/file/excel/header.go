@@ -121,14 +121,16 @@ func (f Format) takeHeader(t *table) error {
 func (t *table) skipTitles() error {
 	first := slices.IndexFunc(t.ahead, func(r *row) bool { return r.width() != 1 })
 	if first > 0 && t.ahead[first].width() > 1 && t.ahead[first].allText() {
-		t.titles, t.ahead = first, t.ahead[first:]
+		t.titles, t.ahead, first = first, t.ahead[first:], 0
 	}
 	header := t.ahead[0]
 	if !slices.ContainsFunc(header.cells, func(c cell) bool { return c.value.Kind() == plugin.KindText }) {
 		return fmt.Errorf(`sheet %q row %d has no text, so it looks like data; set "header" in "excel" to false if it is, and to true if it names the columns`, t.name, header.number)
 	}
 	for _, r := range t.ahead[1:] {
-		if r.allText() && r.width() > header.width() && r.last() > header.last() {
+		// A header may have numbers too, such as years.
+		mayBeHeader := r.allText() || header.width() == 1 && r == t.ahead[max(first, 0)]
+		if mayBeHeader && r.width() > header.width() && r.last() > header.last() {
 			return fmt.Errorf(`sheet %q row %d is wider than row %d, so either may be the header; set "skipRows": %d in "excel" if it is the later one, and "header": true if it is the first`, t.name, r.number, header.number, r.number-1)
 		}
 	}

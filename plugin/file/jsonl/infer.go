@@ -34,7 +34,11 @@ func (s *sighting) observe(t *token) {
 	switch t.class {
 	case classString:
 		s.nonFinite = isNonFinite(t.text) && (s.nonFinite || s.classes&classString == 0)
-		s.strings.Observe(t.text)
+		if t.onlyLooksLikeBytes() {
+			s.strings.Observe(t.raw) // which is text
+		} else {
+			s.strings.Observe(t.text)
+		}
 	case classNumber:
 		// Inference takes 1e5 for a code, as it may be in CSV.
 		if e := bytes.IndexAny(t.text, "eE") + 1; e > 0 && t.text[e]-'0' <= 9 {
@@ -61,7 +65,7 @@ func (s *sighting) column(options file.ReadOptions) plugin.Column {
 		seen.Observe([]byte("NaN"))
 	case s.classes == classBool:
 		seen.Observe([]byte("true"))
-	case s.classes == classString && (kind >= plugin.KindDate && kind <= plugin.KindInstant || kind == plugin.KindUUID):
+	case s.classes == classString && (kind >= plugin.KindDate && kind <= plugin.KindInstant || kind == plugin.KindUUID || kind == plugin.KindBytes):
 		seen = &s.strings
 	}
 	c := options.Column(s.name, seen)

@@ -218,7 +218,7 @@ func (c *column) value(t *token) (plugin.Value, error) {
 		return plugin.JSON(t.text), nil
 	case c.declared:
 		return c.parser.Parse(t.text)
-	case t.class == classString && (c.kind == plugin.KindText || c.kind == plugin.KindBool || isNumeric):
+	case t.class == classString && (c.kind == plugin.KindText || c.kind == plugin.KindBool || isNumeric || t.onlyLooksLikeBytes()):
 		return plugin.Text(t.text), nil
 	case t.class == classString:
 		return c.parser.Parse(t.text)
