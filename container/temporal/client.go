@@ -140,7 +140,7 @@ func (c Client) watch(ctx context.Context, run client.WorkflowRun) {
 
 // snapshot adds the heartbeats of the running activities to what the workflow knows.
 func (c Client) snapshot(ctx context.Context, run client.WorkflowRun) (container.Snapshot, error) {
-	description, err := c.Temporal.DescribeWorkflowExecution(ctx, run.GetID(), run.GetRunID())
+	description, err := c.Temporal.DescribeWorkflow(ctx, run.GetID(), run.GetRunID())
 	if err != nil {
 		return container.Snapshot{}, err
 	}
@@ -153,7 +153,7 @@ func (c Client) snapshot(ctx context.Context, run client.WorkflowRun) (container
 	if decoder == nil {
 		decoder = converter.GetDefaultDataConverter()
 	}
-	for _, pending := range description.GetPendingActivities() {
+	for _, pending := range description.RawResponse.GetPendingActivities() {
 		var part progress
 		// One that has ended since the description is in the total already.
 		if share, running := total.Running[pending.GetActivityId()]; running && decoder.FromPayloads(pending.GetHeartbeatDetails(), &part) == nil {

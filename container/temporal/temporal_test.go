@@ -277,9 +277,9 @@ func TestOnAServer(t *testing.T) {
 			if report.Written != int64(tasks) {
 				t.Errorf("%d written", report.Written)
 			}
-			description, err := connection.DescribeWorkflowExecution(t.Context(), temporal.WorkflowID(request), "")
+			description, err := connection.DescribeWorkflow(t.Context(), temporal.WorkflowID(request), "")
 			must(t, err)
-			info := description.GetWorkflowExecutionInfo()
+			info := description.RawResponse.GetWorkflowExecutionInfo()
 			t.Logf("%d events, %d KiB, %v", info.GetHistoryLength(), info.GetHistorySizeBytes()>>10, report.Elapsed)
 			if info.GetHistoryLength() > 10_000 || info.GetHistorySizeBytes() > 25<<20 {
 				t.Error("want a fifth of Temporal's events and half of its bytes at most")
