@@ -148,7 +148,7 @@ func typesOf(system string) []sqlType {
 			moments("date", dateLayout, 1, 9999, extremes{"infinity": mySQL, "10000-01-01": mySQL}), moments("time", clockLayout, 1, 1, extremes{"24:00:00": ""}),
 			moments("timestamp", bothLayout, 1, 9999, endless()), moments("timestamptz", bothLayout, 1, 9999, endless()),
 			uuids("uuid"), documents("json"), documents("jsonb"), only("jsonb", asJSON, "[0.9999999999999999, 985.6906946328695]"),
-			only("interval", asText, "1 year 2 mons -3 days +04:05:06.000007"), only("timetz", asText, "10:00:00.5+08"), only("money", asText, "-$1,234.56"),
+			only("interval", asText, "1 year 2 mons -3 days +04:05:06.000007"), only("timetz", asText, "10:00:00.5+08"), only("money", asNumber, "-1234.56"),
 			only("text[]", asText, `{"p,q",NULL,""}`), only("int[][]", asText, "{{1,2},{3,4}}", "[0:0]={1}"), only("int4range", asText, "[1,5)", "empty"),
 			only("inet", asText, "10.0.0.1/8"), only("cidr", asText, "2001:db8::/32"), only("macaddr", asText, "08:00:2b:01:02:03"),
 			only("bit(4)", asText, "0101"), only("varbit", asText, "001", ""), only("point", asText, "(0.1,2)"), only("circle", asText, "<(0,0),1>"),

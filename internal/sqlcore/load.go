@@ -116,6 +116,12 @@ func (b *Batch) Lose(cause error) error {
 	return nil
 }
 
+// MayRound reports whether the job allows values to be rounded.
+func (b *Batch) MayRound() bool { return b.round }
+
+// CountRounded counts values that the database has rounded. It follows the last pass over Rows.
+func (b *Batch) CountRounded(n int64) { b.lost += n }
+
 func (b *Batch) convert(rec *plugin.Record) error {
 	for i := range b.columns {
 		c := &b.columns[i]

@@ -52,6 +52,12 @@ func (s *sink) match(t *target, table *Table) error {
 			return err
 		}
 	}
+	for i, c := range t.load.Columns {
+		t.load.Columns[i].SameType = !slices.ContainsFunc(t.routes, func(r *route) bool {
+			from := r.conversions[i].From
+			return from.System != c.System || from.Type != c.Type
+		})
+	}
 	return nil
 }
 

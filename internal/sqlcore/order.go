@@ -4,10 +4,6 @@ import "github.com/sluice-etl/sluice/plugin"
 
 // rank sets the depth of each target, and finds those whose foreign keys form a cycle.
 func (s *sink) rank() {
-	type place struct {
-		*server
-		Name
-	}
 	const visiting, visited = 1, 2
 	byName, state := map[place]*target{}, map[*target]int{}
 	for _, t := range s.targets {

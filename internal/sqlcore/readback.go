@@ -2,6 +2,7 @@ package sqlcore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,6 +48,9 @@ func (b *readBack) Open(ctx context.Context, env plugin.Env) (plugin.Source[plug
 		}
 		_ = r.chooseKey("") // only a key that is named can be wrong
 		s.relations = append(s.relations, r)
+	}
+	if err := separateHeirs(s.relations); err != nil {
+		return plugin.Source[plugin.Record]{}, errors.Join(err, shards.close())
 	}
 
 	source := s.funcs()

@@ -71,6 +71,9 @@ func (s *source) open(ctx context.Context, want selection) error {
 			return err
 		}
 	}
+	if err := separateHeirs(s.relations); err != nil {
+		return err
+	}
 	err := s.eachRelation(ctx, func(ctx context.Context, _ int, r *relation) error {
 		return r.with(ctx, func(c Conn) error { return r.describe(ctx, c, want) })
 	})

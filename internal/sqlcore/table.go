@@ -32,6 +32,10 @@ type Table struct {
 	// ForeignKeys holds those from this table and those to it.
 	ForeignKeys []ForeignKey
 
+	// Heirs are the tables that inherit from it, at any depth, partitions aside. A statement
+	// on it reaches their rows too, unless it says ONLY.
+	Heirs []Name
+
 	// Rows and Bytes estimate the size. Zero means unknown.
 	Rows, Bytes int64
 	// Pages is for [Dialect.Pages].
@@ -71,6 +75,8 @@ type Column struct {
 	Sequence string
 	// Unordered says that ORDER BY and "<" disagree on it, as with MySQL's ENUM.
 	Unordered bool
+	// SameType says, among the columns of a [Load], that each source's has the same System and Type.
+	SameType bool
 }
 
 // asRead returns the column as that of a record.

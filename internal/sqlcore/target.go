@@ -110,10 +110,6 @@ func (s *sink) findTargets(ctx context.Context) error {
 		return err
 	}
 
-	type place struct {
-		*server
-		Name
-	}
 	s.targets = nil
 	found := map[place]*target{}
 	for i, source := range s.sources {

@@ -80,8 +80,17 @@ func (s *sink) checkGuarantees(t *target, table *Table) error {
 	if table.NoRollback != "" {
 		return fmt.Errorf("refresh needs a transaction, and %s", table.NoRollback)
 	}
+	refreshed := func(name Name) bool {
+		return slices.ContainsFunc(s.targets, func(other *target) bool { return other.server == t.server && other.name == name })
+	}
+	// A trigger or a rule is taken to put new rows into the heirs, as in partitioning by hand.
+	for _, heir := range table.Heirs {
+		if !refreshed(heir) && !table.NoBulk && !table.Columns[0].FillsNull {
+			return fmt.Errorf("refresh would delete the rows of %s, which inherits from it; refresh both tables in one job, or use upsert", heir)
+		}
+	}
 	for _, k := range table.ForeignKeys {
-		if k.Parent == table.Name && !slices.ContainsFunc(s.targets, func(other *target) bool { return other.server == t.server && other.name == k.Child }) {
+		if k.Parent == table.Name && !refreshed(k.Child) {
 			return fmt.Errorf("refresh would delete the rows that %s (%s) refers to; refresh both tables in one job, or use upsert", k.Child, strings.Join(k.Columns, ", "))
 		}
 	}

@@ -149,6 +149,9 @@ func (s *sink) checkMode() error {
 		}
 	}
 	for _, source := range s.sources {
+		if len(source.Schema) == 0 && source.Name != "" {
+			return fmt.Errorf("table %s of the source has no columns", source.Name)
+		}
 		if len(source.Schema) == 0 {
 			return errors.New("the source does not say what its columns are")
 		}

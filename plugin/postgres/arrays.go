@@ -48,10 +48,14 @@ func elementType(c sqlcore.Column) (oid uint32, name string) {
 		"timestamp without time zone": pgtype.TimestampOID, "timestamp with time zone": pgtype.TimestamptzOID,
 		"bytea": pgtype.ByteaOID, "uuid": pgtype.UUIDOID, "json": pgtype.JSONOID, "jsonb": pgtype.JSONBOID,
 	}[c.Base]
-	if oid != 0 {
+	switch {
+	case oid != 0:
 		return oid, c.Base
+	case c.Base == money:
+		return pgtype.NumericOID, "numeric"
+	default:
+		return pgtype.TextOID, "text"
 	}
-	return pgtype.TextOID, "text"
 }
 
 // source returns what follows FROM to give the rows, numbered from 1 in the column n.

@@ -82,6 +82,7 @@ var (
 	errNUL      = errors.New("the text holds a NUL character, which PostgreSQL cannot store")
 	errRange    = errors.New("the value is out of PostgreSQL's range")
 	errLongName = errors.New("the text is longer than the 63 bytes of the type name")
+	errLongChar = errors.New(`the text is longer than the one byte of the type "char"`)
 )
 
 // checkText refuses what the server would refuse without naming the row, or would cut.
@@ -91,6 +92,8 @@ func checkText(c *sqlcore.Column, text []byte) error {
 		return errNUL
 	case len(text) > 63 && c.Base == "name":
 		return errLongName
+	case len(text) > 1 && c.Base == `"char"` && (len(text) != len(`\377`) || text[0] != '\\'):
+		return errLongChar
 	default:
 		return nil
 	}

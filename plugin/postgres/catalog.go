@@ -28,7 +28,8 @@ const baseType = `LATERAL (
 	SELECT oid::int8, modifier, format_type(oid, -1) AS base, (SELECT typtype = 'e' OR typname = 'citext' FROM pg_type WHERE oid = chain.oid) AS textual
 	FROM chain ORDER BY depth DESC LIMIT 1) b`
 
-const typeFields = `'Type', format_type(a.atttypid, a.atttypmod), 'OID', b.oid, 'Modifier', b.modifier, 'Base', b.base, 'Textual', b.textual`
+const typeFields = `'Type', format_type(a.atttypid, a.atttypmod), 'OID', b.oid, 'Modifier', b.modifier, 'Base', b.base, 'Textual', b.textual,
+	'MoneyScale', scale(0::money::numeric)`
 
 // namesOf returns the SQL for the names of some columns of a table, in order.
 func namesOf(table, numbers string) string {
@@ -71,6 +72,10 @@ func inspectQuery() string {
 			SELECT json_agg(json_build_object('Primary', indisprimary, 'Columns', ` + namesOf("c.oid", "indkey[0:indnkeyatts - 1]") + `) ORDER BY indexrelid)
 			FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
 		'ForeignKeys', k.list,
+		'Heirs', CASE WHEN c.relkind = 'r' AND c.relhassubclass THEN (
+			WITH RECURSIVE heirs (heir) AS (
+				SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid UNION SELECT inhrelid FROM pg_inherits, heirs WHERE inhparent = heir)
+			SELECT json_agg(` + nameOf("heir") + ` ORDER BY heir) FROM heirs) END,
 		'Size', (
 			SELECT json_build_object('Bytes', sum(pg_table_size(oid))::int8, 'Pages', max(pages),
 				'Rows', sum(CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 60 END * pages)::int8,
@@ -96,6 +101,7 @@ type tableInfo struct {
 		Columns []string
 	}
 	ForeignKeys []sqlcore.ForeignKey
+	Heirs       []sqlcore.Name
 	Size        struct {
 		Rows, Bytes, Pages int64
 		Paged              bool
@@ -127,7 +133,7 @@ func (c *conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Ta
 
 func (info *tableInfo) table() *sqlcore.Table {
 	t := &sqlcore.Table{
-		Name: info.Name, ForeignKeys: info.ForeignKeys, Rows: info.Size.Rows, Bytes: info.Size.Bytes,
+		Name: info.Name, ForeignKeys: info.ForeignKeys, Heirs: info.Heirs, Rows: info.Size.Rows, Bytes: info.Size.Bytes,
 		View: info.View, Restricted: info.Restricted, NoBulk: info.NoBulk,
 	}
 	if info.Size.Paged {

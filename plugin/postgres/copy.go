@@ -10,10 +10,19 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-func (c *conn) Load(_ context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
-	var loader sqlcore.Loader = newCopier(c, load)
-	if len(load.Key) > 0 || load.Table.NoBulk {
-		loader = newInserter(c, load)
+func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
+	gauge, err := newGauge(ctx, c, load)
+	if err != nil {
+		return nil, err
+	}
+	sending := *load
+	sending.Stream = load.Stream && gauge == nil // whose queries come between the batches
+	var loader sqlcore.Loader = newCopier(c, &sending)
+	if len(load.Key) > 0 || load.Table.NoBulk || slices.ContainsFunc(load.Columns, func(c sqlcore.Column) bool { return c.Base == money }) {
+		loader = newInserter(c, &sending)
+	}
+	if gauge != nil {
+		gauge.Loader, loader = loader, gauge
 	}
 	// A trigger or a rule may change a row before the constraints see it.
 	if t := load.Table; load.Stream || t.Restricted || t.NoBulk || load.Columns[0].FillsNull {

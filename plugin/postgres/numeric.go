@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
+	"strconv"
 )
 
 // A binary numeric is four 16-bit words, then its digits in groups of four: how many groups
@@ -104,4 +106,19 @@ func appendNumeric(dst, text []byte) ([]byte, error) {
 		dst = be.AppendUint16(dst, group*[...]uint16{1: 1000, 2: 100, 3: 10}[filled])
 	}
 	return dst, nil
+}
+
+// appendMoneyText appends the plain digits of a count of units that have scale decimals.
+func appendMoneyText(dst []byte, units int64, scale int) []byte {
+	first := len(dst) // of the digits
+	if dst = strconv.AppendInt(dst, units, 10); units < 0 {
+		first++
+	}
+	for len(dst)-first <= scale {
+		dst = slices.Insert(dst, first, '0')
+	}
+	if scale == 0 {
+		return dst
+	}
+	return slices.Insert(dst, len(dst)-scale, '.')
 }

@@ -72,7 +72,8 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 }
 
 func send(result *pgconn.ResultReader, schema plugin.Schema, out plugin.Sender[plugin.Record]) error {
-	for i, field := range result.FieldDescriptions() {
+	fields := result.FieldDescriptions()
+	for i, field := range fields {
 		if kind, _ := kindOf(field.DataTypeOID); kind != schema[i].Kind && readsBinary(schema[i].Kind) {
 			return fmt.Errorf("the type of column %s has %w", schema[i].Name, plugin.ErrChanged)
 		}
@@ -85,11 +86,15 @@ func send(result *pgconn.ResultReader, schema plugin.Schema, out plugin.Sender[p
 			if raw == nil {
 				continue
 			}
-			if kind := schema[i].Kind; kind == plugin.KindDecimal {
+			switch kind := schema[i].Kind; {
+			case kind != plugin.KindDecimal:
+				rec.Set(i, decode(kind, raw))
+			case fields[i].DataTypeOID == moneyOID:
+				scratch = appendMoneyText(scratch[:0], readInt(raw), schema[i].Scale)
+				rec.Set(i, plugin.Decimal(scratch))
+			default:
 				scratch = appendNumericText(scratch[:0], raw)
 				rec.Set(i, plugin.Decimal(scratch))
-			} else {
-				rec.Set(i, decode(kind, raw))
 			}
 		}
 		if err := out.Emit(); err != nil {

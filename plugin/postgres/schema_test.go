@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice-etl/sluice/container/verify"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin/database"
 	"github.com/sluice-etl/sluice/plugin/postgres"
@@ -135,4 +136,27 @@ func TestHostPoolOfOneIsNeitherStarvedNorChanged(t *testing.T) {
 	if err := pool.QueryRow(t.Context(), "SELECT count(*) FROM u WHERE current_setting('work_mem') <> '77MB'").Scan(&n); err != nil || n != 20000 {
 		t.Errorf("%d rows: %v", n, err)
 	}
+}
+
+func TestInheritedRowsAreCopiedOnce(t *testing.T) {
+	const create = "CREATE TABLE t (id integer); CREATE TABLE t1 (v text) INHERITS (t); CREATE TABLE u () INHERITS (t1)"
+	const rows = "SELECT tableoid::regclass::text, id FROM t ORDER BY id"
+	source, target := newDatabase(t, create, "INSERT INTO t VALUES (1); INSERT INTO t1 VALUES (2); INSERT INTO u VALUES (3)"), newDatabase(t, create)
+	job := func(tables string, mode database.Mode) Job {
+		return Job{
+			Reader: postgres.NewReader(postgres.ReaderConfig{URL: source.URL, Table: tables}),
+			Writer: postgres.NewWriter(postgres.WriterConfig{URL: target.URL, Mode: mode}),
+		}
+	}
+	for _, mode := range []database.Mode{database.Insert, database.Refresh} {
+		Run(t, job("*", mode))
+		expect(t, target, rows, "t|1", "t1|2", "u|3")
+	}
+	if result, err := verify.Run(t.Context(), job("*", ""), verify.Options{}); err != nil || !result.Equal() {
+		t.Errorf("verify: %+v, %v", result, err)
+	}
+	Fail(t, job("t*", database.Insert), "public.u", "all of them or none")
+	Fail(t, job("t", database.Refresh), "public.t1, which inherits")
+	expect(t, target, rows, "t|1", "t1|2", "u|3")
+	Equal(t, Read(t, Job{Reader: from(source.URL)}), "1", "2", "3")
 }

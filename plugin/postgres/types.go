@@ -14,6 +14,14 @@ import (
 
 const system = "postgres"
 
+// Money is a 64-bit count of the smallest unit of the session's lc_monetary. Its text
+// depends on that setting too, so it is read in binary and written as numeric.
+const (
+	money       = "money"
+	moneyOID    = 790
+	moneyDigits = 19
+)
+
 // A typeInfo is what the catalog says of a column's type.
 type typeInfo struct {
 	// Type is as declared. The rest describes what is under its domains, if it is one.
@@ -23,6 +31,8 @@ type typeInfo struct {
 	Base     string
 	// Textual says that its binary form is its text, as with an enum.
 	Textual bool
+	// MoneyScale is the number of decimals that money has.
+	MoneyScale int
 }
 
 // kindOf returns the kind of a built-in type, and its width if it is an integer.
@@ -40,7 +50,7 @@ func kindOf(oid uint32) (kind plugin.Kind, bits int) {
 		return plugin.KindFloat32, 0
 	case pgtype.Float8OID:
 		return plugin.KindFloat64, 0
-	case pgtype.NumericOID:
+	case pgtype.NumericOID, moneyOID:
 		return plugin.KindDecimal, 0
 	case pgtype.DateOID:
 		return plugin.KindDate, 0
@@ -70,6 +80,8 @@ func (t typeInfo) column(name string) sqlcore.Column {
 	switch size := t.Modifier - headerSize; {
 	case t.Textual:
 		c.Kind = plugin.KindText
+	case t.OID == moneyOID:
+		c.Precision, c.Scale = moneyDigits, t.MoneyScale
 	case c.Kind == plugin.KindText && size > 0:
 		c.Length = size
 	case c.Kind == plugin.KindDecimal && size > 0:

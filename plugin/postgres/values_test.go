@@ -127,6 +127,7 @@ func TestValueThatWouldChangeIsRejectedByColumn(t *testing.T) {
 		{"numeric", "1e-20000", "1"}, {"real", "0.123456789", "0.5"}, {"timestamp(0)", "2024-01-01 00:00:00.5", "2024-01-01"},
 		{"timestamp", "999999-01-01", "2024-01-01"}, {"date", "9999999-01-01", "2024-01-01"}, {"date", "0000-00-00", "2024-01-01"},
 		{"jsonb", `"\u0000"`, "1"}, {"mood", "bad", "ok"}, {"price", "-1", "1"}, {"bit(3)", "1111", "111"}, {"varchar(1)[]", "{ab}", "{a}"},
+		{"money", "1.005", "1.5"}, {`"char"`, "ab", "a"},
 	} {
 		t.Run(c[0], func(t *testing.T) {
 			db.Exec(t, "DROP TABLE t", "CREATE TABLE t (id integer PRIMARY KEY, v "+c[0]+")")
@@ -183,4 +184,38 @@ func TestManyRefusedRowsAreFoundAsSingleInsertsWould(t *testing.T) {
 		Rejects(t, Job{Reader: Text("id|p|n", Lines(3000, "%[1]d|1|%[1]d")...), Writer: into(db.URL, database.Upsert)})
 		expect(t, db, "SELECT count(*) FROM t", fmt.Sprint(3000-3000/11))
 	}
+}
+
+func TestWhatTheServerRoundsInsideANativeTypeIsRejectedOrCounted(t *testing.T) {
+	db := newDatabase(t, keyless, "CREATE DOMAIN tenths AS numeric(4,1); CREATE DOMAIN seconds AS interval(0); CREATE TYPE reading AS (n tenths, note text)")
+	for _, c := range [][3]string{
+		{"interval(0)", "00:00:01.5", "1.5 hours"}, {"interval day", "1 day 02:00:00", "2 days"}, {"seconds", "1.5 s", "1 s"},
+		{"timetz(0)", "10:00:00.5+08", "10:00:00+08"}, {"numeric(4,1)[]", "{1,1.25}", "{1,1.50,NULL}"}, {"varchar(1)[]", `{"a "}`, "{a}"},
+		{"timestamp(0)[]", `{"2024-01-01 00:00:00.5"}`, "{2024-01-01}"}, {"tenths[]", "{1.25}", "{1.50}"}, {"reading", "(1.25,v1.25)", "(1.5,v1.25)"},
+		{"interval", "00:00:00.0000005", "00:00:00.000005000"}, {"real[]", "{0.123456789}", "{0.1}"}, {"money[]", "{1.005}", "{1.5}"},
+		{"tsrange", "[2024-01-01 00:00:00.123456789,)", "[2024-01-01 00:00:00.123456,)"},
+	} {
+		t.Run(c[0], func(t *testing.T) {
+			db.Exec(t, "DROP TABLE t", "CREATE TABLE t (id integer PRIMARY KEY, tags text[], v "+c[0]+")")
+			source := Text("id|tags|v", "1|{}|"+c[2], "2|{}|"+c[1], "3|{}|NULL")
+			for _, mode := range []database.Mode{database.Insert, database.Upsert, database.Refresh} {
+				if rejects := Rejects(t, Job{Reader: source, Writer: into(db.URL, mode)}); len(rejects) != 1 || rejects[0].Column != "v" {
+					t.Errorf("%s: rejects: %v", mode, rejects)
+				}
+				expect(t, db, "SELECT id FROM t ORDER BY 1", "1", "3")
+			}
+			report := Run(t, Job{Reader: source, Writer: postgres.NewWriter(postgres.WriterConfig{URL: db.URL, Table: "t", Mode: database.Upsert, Round: true})})
+			if report.Written != 3 || report.Named["rounded"] != 1 {
+				t.Errorf("%d rows were written, and %d values rounded", report.Written, report.Named["rounded"])
+			}
+		})
+	}
+}
+
+func TestMoneyIsADecimal(t *testing.T) {
+	amounts := []string{"-92233720368547758.08", "-0.05", "0.00", "0.50", "1234.56", "92233720368547758.07"}
+	db := newDatabase(t, "CREATE TABLE t (v money)")
+	Run(t, Job{Reader: Text("v", amounts...), Writer: into(db.URL, "")})
+	expect(t, db, "SELECT v::numeric::text FROM t ORDER BY t.v", amounts...)
+	Equal(t, Read(t, Job{Reader: from(db.URL)}), amounts...)
 }
