@@ -136,7 +136,10 @@ func (c *Converter) toMoment(v Value) (_ Value, err error) {
 	case v.Kind() == KindInt:
 		v = UnixInstant(v.Int()/1e3, v.Int()%1e3*1e6)
 	case v.Kind() > KindInstant:
-		if v, err = c.readMoment(v.trimmed()); err != nil {
+		native := v.Kind() == KindNative
+		if v, err = c.readMoment(v.trimmed()); err != nil && native { // which no pattern would mend
+			return Value{}, errors.New("it is no day of the calendar or time of day; a column of text would keep it")
+		} else if err != nil {
 			return Value{}, err
 		}
 	}

@@ -171,7 +171,7 @@ func typesOf(system string) []sqlType {
 		texts("longtext", 70000, extremes{"a\x00b": pg}), texts("tinytext", 60, extremes{}), texts("varchar(9)", 9, extremes{}), only("char(3)", asText, "", " a", "北京市"),
 		only("enum('b','a')", asText, "a", "b"), only("set('b','a')", asText, "", "b,a"),
 		byteStrings("binary(4)", 4, 4), byteStrings("varbinary(9)", 0, 9), byteStrings("blob", 0, 300), only("point", asBytes, "000000000101000000000000000000f03f0000000000000040"),
-		moments("date", dateLayout, 1, 9999, extremes{}), moments("time(6)", clockLayout, 1, 1, extremes{"24:00:00": "", "-838:59:59": elsewhere}),
+		moments("date", dateLayout, 1, 9999, extremes{}), moments("time(6)", clockLayout, 1, 1, extremes{"24:00:00": "", "-838:59:59": pg}),
 		moments("datetime(6)", bothLayout, 1, 9999, extremes{}), moments("timestamp(6)", bothLayout, 1971, 2037, extremes{"1970-01-01 00:00:01": ""}), documents("json"),
 	}
 	if system == mariaDB {

@@ -90,6 +90,9 @@ func (c Column) asRead() plugin.Column {
 type ForeignKey struct {
 	Child, Parent          Name
 	Columns, ParentColumns []string
+	// Indirect says that the key is really that of a partition of one of them, or of a table
+	// under it, so it may not hold for every row.
+	Indirect bool
 }
 
 // Schema returns the columns as those of a record.

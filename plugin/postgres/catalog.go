@@ -42,21 +42,46 @@ func nameOf(table string) string {
 		FROM pg_class named JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE named.oid = ` + table + `)`
 }
 
+// foreignKeys gives the list of each wanted table. A table stands for its members, since its
+// statements reach them: its partitions and heirs, and for a view the tables under it.
+func foreignKeys() string {
+	standIn := func(table, isMember string) string {
+		return `CASE WHEN ` + isMember + ` THEN owner WHEN ` + table + ` IN (SELECT oid FROM wanted) THEN ` + table + `
+			ELSE coalesce(pg_partition_root(` + table + `)::oid, ` + table + `) END`
+	}
+	return `members (owner, member, viewed) AS (
+		SELECT oid, oid, false FROM wanted
+		UNION
+		SELECT owner, part, viewed OR under FROM members, LATERAL (
+			SELECT inhrelid, false FROM pg_inherits WHERE inhparent = member
+			UNION ALL
+			SELECT refobjid, true FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+			WHERE ev_class = member AND rulename = '_RETURN' AND refclassid = 'pg_class'::regclass AND refobjid <> member) parts (part, under)),
+	touched AS (
+		SELECT owner, k.oid, ` + standIn("conrelid", "bool_or(member = conrelid AND NOT viewed)") + ` AS child,
+			` + standIn("confrelid", "bool_or(member = confrelid)") + ` AS parent
+		FROM pg_constraint k CROSS JOIN LATERAL (VALUES (conrelid, false), (confrelid, true)) ends (member, referred) JOIN members USING (member)
+		WHERE contype = 'f' AND (referred OR NOT viewed) AND (conparentid = 0 OR pg_partition_root(owner) <> owner)
+		GROUP BY owner, k.oid, conrelid, confrelid),
+	foreign_keys AS MATERIALIZED (
+		SELECT owner, json_agg(json_build_object('Child', ` + nameOf("child") + `, 'Parent', ` + nameOf("parent") + `,
+			'Indirect', child <> conrelid OR parent <> confrelid,
+			'Columns', ` + namesOf("conrelid", "conkey") + `, 'ParentColumns', ` + namesOf("confrelid", "confkey") + `) ORDER BY conname) AS list
+		FROM touched JOIN pg_constraint USING (oid) GROUP BY owner)`
+}
+
 // inspectQuery gives a tableInfo, or NULL, for each name.
 func inspectQuery() string {
 	return `
-	WITH wanted AS MATERIALIZED (
+	WITH RECURSIVE wanted AS MATERIALIZED (
 		SELECT to_regclass(name)::oid AS oid, n FROM json_array_elements_text($1::json) WITH ORDINALITY u (name, n)),
-	foreign_keys AS MATERIALIZED (
-		SELECT owner, json_agg(json_build_object('Child', ` + nameOf("conrelid") + `, 'Parent', ` + nameOf("confrelid") + `,
-			'Columns', ` + namesOf("conrelid", "conkey") + `, 'ParentColumns', ` + namesOf("confrelid", "confkey") + `) ORDER BY conname) AS list
-		FROM pg_constraint, LATERAL (SELECT conrelid UNION SELECT confrelid) ends (owner)
-		WHERE contype = 'f' AND conparentid = 0 AND owner IN (SELECT oid FROM wanted) GROUP BY owner)
+	` + foreignKeys() + `
 	SELECT CASE WHEN c.relkind IN ('r', 'p', 'v', 'm', 'f') THEN json_build_object(
 		'Name', ` + nameOf("c.oid") + `,
 		'View', c.relkind IN ('v', 'f'),
 		'Restricted', c.relkind = 'v' OR NOT has_table_privilege(c.oid, 'SELECT'),
-		'Unlogged', c.relpersistence = 'u',
+		'Unlogged', c.relpersistence = 'u' OR c.relkind = 'p' AND EXISTS (
+			SELECT FROM pg_partition_tree(c.oid) JOIN pg_class part ON part.oid = relid WHERE part.relpersistence = 'u'),
 		'NoBulk', c.relkind = 'v' OR c.relhasrules OR row_security_active(c.oid),
 		'Triggered', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7 AND tgenabled <> 'D'),
 		'Columns', (

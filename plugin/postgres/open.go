@@ -70,7 +70,9 @@ func open(_ context.Context, at sqlcore.Endpoint[*pgxpool.Pool]) (*sqlcore.Datab
 
 func take(ctx context.Context, pool *pgxpool.Pool) (*conn, error) {
 	lent, err := pool.Acquire(ctx)
-	if err != nil {
+	if stat := pool.Stat(); err != nil && ctx.Err() != nil && stat.AcquiredConns() == stat.MaxConns() {
+		return nil, fmt.Errorf("all %d connections of the pool are in use: %w", stat.MaxConns(), err)
+	} else if err != nil {
 		return nil, err
 	}
 	pg := lent.Hijack().PgConn()

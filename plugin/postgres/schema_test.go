@@ -5,6 +5,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/verify"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin/database"
@@ -159,4 +161,31 @@ func TestInheritedRowsAreCopiedOnce(t *testing.T) {
 	Fail(t, job("t", database.Refresh), "public.t1, which inherits")
 	expect(t, target, rows, "t|1", "t1|2", "u|3")
 	Equal(t, Read(t, Job{Reader: from(source.URL)}), "1", "2", "3")
+}
+
+func TestForeignKeysOfPartitionsAndUnderViewsCount(t *testing.T) {
+	const create = `CREATE TABLE z (id integer PRIMARY KEY); CREATE VIEW v AS TABLE z;
+		CREATE TABLE t (id integer PRIMARY KEY, z integer) PARTITION BY RANGE (id);
+		CREATE TABLE t1 PARTITION OF t (FOREIGN KEY (z) REFERENCES z ON DELETE CASCADE) FOR VALUES FROM (1) TO (9);
+		CREATE TABLE t2 PARTITION OF t (FOREIGN KEY (z) REFERENCES z ON DELETE CASCADE) DEFAULT;
+		CREATE TABLE a (t integer REFERENCES t1 ON DELETE CASCADE); CREATE TABLE b (t integer REFERENCES t ON DELETE CASCADE)`
+	source := newDatabase(t, create, "INSERT INTO z VALUES (7); INSERT INTO t VALUES (1, 7), (10, 7); INSERT INTO a VALUES (1); INSERT INTO b VALUES (10)")
+	target := newDatabase(t, create)
+	job := func(tables string, mode database.Mode) Job {
+		return Job{
+			Reader: postgres.NewReader(postgres.ReaderConfig{URL: source.URL, Table: tables}),
+			Writer: postgres.NewWriter(postgres.WriterConfig{URL: target.URL, Mode: mode}),
+		}
+	}
+	Run(t, job("*", database.Insert))
+	Run(t, job("*", database.Refresh))
+	for tables, child := range map[string]string{"t, b": "public.a", "t2": "public.b", "v": "public.t"} {
+		Fail(t, job(tables, database.Refresh), "refresh would delete the rows that "+child+" ")
+	}
+	expect(t, target, "SELECT a.t, b.t, t.id FROM a, b, t ORDER BY 3", "1|10|1", "1|10|10")
+}
+
+func TestUnloggedPartitionCannotBeResumed(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (id integer) PARTITION BY RANGE (id); CREATE UNLOGGED TABLE t1 PARTITION OF t DEFAULT")
+	Fail(t, Job{Reader: Text("id", "1"), Writer: into(db.URL, ""), State: container.State{Store: state.Dir(t.TempDir()), Key: "job"}}, "UNLOGGED")
 }

@@ -143,7 +143,7 @@ func (s *screener) addChecks(ctx context.Context) error {
 
 func (s *screener) addForeignKeys(ctx context.Context) error {
 	for _, k := range s.load.Table.ForeignKeys {
-		if k.Child == k.Parent || k.Child != s.load.Table.Name || !s.load.Writes(k.Columns) {
+		if k.Indirect || k.Child == k.Parent || k.Child != s.load.Table.Name || !s.load.Writes(k.Columns) {
 			continue
 		}
 		visible, err := queryJSON[bool](ctx, s.conn, `

@@ -213,9 +213,9 @@ func TestWhatTheServerRoundsInsideANativeTypeIsRejectedOrCounted(t *testing.T) {
 }
 
 func TestMoneyIsADecimal(t *testing.T) {
-	amounts := []string{"-92233720368547758.08", "-0.05", "0.00", "0.50", "1234.56", "92233720368547758.07"}
+	amounts := []string{"-0.05", "-92233720368547758.08", "0.00", "0.50", "1234.56", "92233720368547758.07"}
 	db := newDatabase(t, "CREATE TABLE t (v money)")
 	Run(t, Job{Reader: Text("v", amounts...), Writer: into(db.URL, "")})
-	expect(t, db, "SELECT v::numeric::text FROM t ORDER BY t.v", amounts...)
+	expect(t, db, "SELECT v::numeric::text FROM t ORDER BY 1", amounts...)
 	Equal(t, Read(t, Job{Reader: from(db.URL)}), amounts...)
 }

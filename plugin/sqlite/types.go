@@ -141,10 +141,15 @@ func decimalType(c plugin.Column) string {
 	}
 }
 
-// special keeps PostgreSQL's endless dates, as text.
+// special keeps PostgreSQL's endless dates, and MySQL's times beyond a day, as text.
 func special(c *sqlcore.Column, v plugin.Value) (plugin.Value, bool) {
 	isDate := c.Kind == plugin.KindDate || c.Kind == plugin.KindTimestamp || c.Kind == plugin.KindInstant
-	return v, isDate && v.Kind() == plugin.KindNative && strings.TrimPrefix(v.String(), "-") == "infinity"
+	if v.Kind() != plugin.KindNative {
+		return v, false
+	}
+	text := strings.TrimPrefix(v.String(), "-")
+	isSpan := strings.Count(text, ":") == 2 && strings.Trim(text, "0123456789:.") == ""
+	return v, isDate && text == "infinity" || c.Kind == plugin.KindTime && isSpan
 }
 
 // A codec translates between values and the four kinds that SQLite stores: integer, real,
