@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-etl/sluice/internal/testserver"
@@ -32,4 +34,32 @@ func TestDataXJobsKeepValuesInAnyZoneOfTheMachine(t *testing.T) {
 		expect(t, [][]string{{"2024-03-05 00:30:00.678901", "2024-03-05", "2024-03-05 02:00:00", testserver.Null, testserver.Null}},
 			target.Rows(t, "select at::text, day::text, (instant at time zone 'UTC')::text, flag, yr from t"))
 	}
+}
+
+// DataX closes its ranges at the least and the greatest key that it saw, and looks for
+// them without the job's session.
+func TestRangesTakeLateRowsAndFollowTheSession(t *testing.T) {
+	db := testserver.NewDatabase(t, testserver.MariaDB)
+	db.Exec(t, "create table t (k int primary key, v text)", "insert into t select seq, seq from seq_1_to_20000")
+	t.Chdir(t.TempDir())
+	writeFile(t, "job.json", fmt.Sprintf(`{"core": {"container": {"taskGroup": {"channel": 1}}}, "job": {
+		"setting": {"speed": {"channel": 2}}, "content": [{
+		"reader": {"name": "mysqlreader", "parameter": {"username": %q, "password": %q,
+			"column": ["k", "v"], "splitPk": "k", "session": ["set @floor = -9"], "where": "k > @floor",
+			"connection": [{"jdbcUrl": [%q], "table": ["t"]}]}},
+		"writer": {"name": "txtfilewriter", "parameter": {"path": "out", "fileName": "t", "writeMode": "truncate"}}}]}}`,
+		testserver.User, testserver.Password, db.JDBC()))
+	groups := strings.Fields(mustSluice(t, "", "plan", "job.json", "run"))
+	expect(t, []string{"0", "1"}, groups)
+	db.Exec(t, "insert into t values (-1, 'below'), (99999, 'above')")
+	for _, group := range groups {
+		mustSluice(t, "", "group", "job.json", "run", group)
+	}
+	mustSluice(t, "", "finish", "job.json", "run")
+	lines := linesIn(t, "out/*")
+	expect(t, 20002, len(lines))
+	expect(t, []string{"-1,below", "99999,above"}, slices.DeleteFunc(lines, func(line string) bool {
+		k, v, _ := strings.Cut(line, ",")
+		return k == v
+	}))
 }
