@@ -78,6 +78,9 @@ func notText(head []byte) error {
 		{"\x1f\x8b", `is packed by gzip; set "compress": "gzip"`},
 		{"\x28\xb5\x2f\xfd", `is packed by zstd; set "compress": "zstd"`},
 		{"PK\x03\x04", `is a zip archive or a workbook; set "compress": "zip" or "format": "excel"`},
+		{`{"`, `looks like JSON; set "format": "jsonl"`},
+		{`[{"`, `looks like JSON; set "format": "json"`},
+		{"<!DOCTYPE html", "is a web page, as a failed download leaves"},
 		{"PAR1\x15", `is Parquet; set "format": "parquet"`},
 		{"\xd0\xcf\x11\xe0", "is an old .xls workbook; save it as .xlsx or CSV"},
 	} {

@@ -12,7 +12,7 @@ import (
 // hints notices a column that is read as text although a person would see numbers or dates
 // in it. Nothing is guessed: the advice names the setting that gives it a type.
 type hints struct {
-	looked, typed, commas, thousands, dates, adorned int
+	looked, typed, commas, thousands, dates, adorned, padded int
 	// place and example are of the value that made the column text, or else of the first.
 	place, example string
 	pattern        string // a type that the dates might have
@@ -34,6 +34,8 @@ func (h *hints) observe(in *Input, line int64, text []byte, before plugin.Kind, 
 	switch digits := skeleton(text); {
 	case kindOf(text) != plugin.KindText:
 		h.typed++
+	case len(bytes.TrimSpace(text)) > 0 && kindOf(bytes.TrimSpace(text)) != plugin.KindText:
+		h.padded++
 	case pointed || separated:
 		// 1,234 is a number in both notations.
 		h.adorned++
@@ -108,6 +110,8 @@ func (h *hints) advice(column plugin.Column, hasNotation bool) string {
 	switch numbers := h.typed + h.adorned; {
 	case h.looked == 0:
 		return ""
+	case h.padded+h.typed == h.looked && h.padded > 0:
+		return kept + `; set "trimSpace": true to drop the spaces`
 	case h.dates+h.typed == h.looked && h.dates > 0:
 		return kept + fmt.Sprintf(`; day and month are never guessed, so for dates give their pattern, as in "types": {%q: %q}`, column.Name, h.pattern)
 	case !hasNotation && h.commas+h.thousands > 0 && max(h.commas, h.thousands)+h.typed == h.looked:

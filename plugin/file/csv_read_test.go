@@ -89,6 +89,8 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 		"title and footer": {"Sales\nk,v\n4,x\nEnd\n", []string{`"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x"},
 		"day first, time":  {"k,v\n4,01.02.2024 10:00\n", []string{`"timestamp(dd.MM.yyyy HH:mm)"`}, ReaderConfig{Types: types(t, `{"v": "timestamp(dd.MM.yyyy HH:mm)"}`)}, "int:4 | timestamp:2024-02-01 10:00:00"},
 		"day first":        {"k,v\n4,01/02/2024\n", []string{"line 2", `"types"`}, ReaderConfig{Types: types(t, `{"v": "date(dd/MM/yyyy)"}`)}, "int:4 | date:2024-02-01"},
+		"padded numbers":   {"k,v\n4 ,x\n", []string{"line 2", `"trimSpace"`}, ReaderConfig{Format: CSV{TrimSpace: true}}, "int:4 | text:x"},
+		"JSON":             {"{\"k\":4}\n", []string{`"format": "jsonl"`}, ReaderConfig{Format: CSV{Header: HeaderAbsent}}, `text:{"k":4}`},
 		"padding rows":     {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: CSV{EmptyRows: EmptyRowsSkip}}, "int:4 | text:x"},
 		"stray quote":      {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: CSV{Quoting: QuoteNone}}, `int:4 | text:"x"y`},
 		"unnamed value":    {"k,\n4,\n5,x\n", []string{`"header": true`}, ReaderConfig{SampleRows: 1}, "int:4"},
@@ -131,6 +133,19 @@ func TestALargeSampleOfAStreamIsPlayedAgain(t *testing.T) {
 	got := readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(text.String()), SampleRows: len(want) - 20}), 1)
 	must(t, got.err)
 	same(t, true, slices.Equal(want, got.rows()))
+}
+
+func TestAnUnclosedQuoteInAPipeCostsLittleMoreThanTheLimit(t *testing.T) {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { _, _ = io.Copy(w, io.MultiReader(strings.NewReader("k,v\n1,\"x\n"), endless("2,y\n"))) }()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	mentions(t, readFrom(t, NewReader(ReaderConfig{From: r}), 1).err, "line 2", "not closed")
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 2*defaultMaxRecordSize {
+		t.Errorf("%d MiB were allocated", spent>>20)
+	}
 }
 
 func TestRejectsHaveTheirLine(t *testing.T) {

@@ -21,7 +21,7 @@ type Input struct {
 	Size int64
 
 	open    func(ctx context.Context, offset int64) (io.ReadCloser, error)
-	openAt  func(ctx context.Context) (ReaderAtCloser, error) // nil unless Seekable
+	openAt  func(ctx context.Context) (ReaderAtCloser, error) // nil unless seekable
 	charset encoding.Encoding                                 // nil for UTF-8
 	stream  *recording                                        // nil for what can be opened twice
 
@@ -32,10 +32,10 @@ type Input struct {
 	lines     map[int64]int64 // by offset, the line ends before it
 }
 
-// Seekable reports whether in can be opened at an offset, and so be split.
-func (in *Input) Seekable() bool { return in.openAt != nil }
+// seekable reports whether in can be opened at an offset, and so be split.
+func (in *Input) seekable() bool { return in.openAt != nil }
 
-// Open reads the bytes of part, which is the zero Range unless in is Seekable. While the
+// Open reads the bytes of part, which is the zero Range unless in is seekable. While the
 // format inspects them, streams too can be opened again and again.
 func (in *Input) Open(ctx context.Context, part Range) (io.ReadCloser, error) {
 	r, err := in.open(ctx, part.Start)
@@ -66,7 +66,7 @@ func (in *Input) OpenText(ctx context.Context, part Range) (io.ReadCloser, error
 	return readCloser{decodeText(text, charset), r.Close}, nil
 }
 
-// storedCharset returns the encoding of a Seekable file, or nil for UTF-8.
+// storedCharset returns the encoding of a seekable file, or nil for UTF-8.
 func (in *Input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
 	r, err := in.Open(ctx, Range{End: min(in.Size, int64(len(byteOrderMark)))})
 	if err != nil {
@@ -77,10 +77,10 @@ func (in *Input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
 	return charset, err
 }
 
-// OpenAt opens in for random access, and returns its unpacked size. What is not Seekable
+// OpenAt opens in for random access, and returns its unpacked size. What is not seekable
 // is first copied to a temporary file.
 func (in *Input) OpenAt(ctx context.Context) (ReaderAtCloser, int64, error) {
-	if in.Seekable() {
+	if in.seekable() {
 		r, err := in.openAt(ctx)
 		return r, in.Size, err
 	}
@@ -186,7 +186,7 @@ func SplitLines(ctx context.Context, in *Input, want int) ([]Range, error) {
 // at offset, and returns how many bytes lie before one. It looks for line ends and marks.
 func splitText(ctx context.Context, in *Input, want int, marks string, find func(r io.Reader, offset int64) (int64, bool, error)) ([]Range, error) {
 	ranges := []Range{{}}
-	if !in.Seekable() {
+	if !in.seekable() {
 		return ranges, nil
 	}
 	if charset, err := in.storedCharset(ctx); err != nil || !standsAlone(marks+"\r\n", charset) {

@@ -64,7 +64,7 @@ func (s *source) divide(ctx context.Context, table *sourceTable, target int64) (
 	packed := target // the size of the last share, if it has room
 	for i, f := range table.files {
 		pieces := min((f.Size+openingCost+target/2)/target, f.Size/smallest)
-		if pieces > 1 && f.Seekable() && table.decoder.Split != nil {
+		if pieces > 1 && f.seekable() && table.decoder.Split != nil {
 			ranges, err := table.decoder.Split(ctx, f.Input, int(pieces))
 			if err != nil {
 				return nil, f.explain(ctx, Range{}, err)

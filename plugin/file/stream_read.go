@@ -79,8 +79,8 @@ func (i *interruptibleReader) Read(p []byte) (int, error) {
 	if i.ctx.Err() != nil {
 		return 0, context.Cause(i.ctx)
 	}
-	if len(i.buf) < len(p) {
-		i.buf = make([]byte, min(len(p), 1<<20))
+	if i.buf == nil {
+		i.buf = make([]byte, 256<<10)
 	}
 	var n int
 	done := make(chan error, 1)

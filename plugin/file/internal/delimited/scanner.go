@@ -319,7 +319,11 @@ func (s *Scanner) fill() error {
 	pending := s.buf[s.pos:]
 	atLeast := 1
 	if len(pending) > firstRead {
-		atLeast = max(min(3*len(pending), s.MaxRecord-len(pending)), firstRead)
+		atLeast = 3 * len(pending)
+		// Near the limit, one step goes past it, since each leaves a buffer behind.
+		if rest := s.MaxRecord - len(pending); rest < 3*atLeast {
+			atLeast = max(rest, 0) + firstRead
+		}
 	}
 	size := len(pending) + atLeast
 	if s.dropped+int64(len(s.buf)) == 0 {
