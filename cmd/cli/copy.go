@@ -126,7 +126,9 @@ func (a *app) loadCopy(files *fileFlags, c config.Copy) (*config.File, error) {
 		"job.content[0].reader.name", "source", "job.content[0].writer.name", "target", "job.setting.", "")
 	var faults []error
 	for _, note := range notes {
-		faults = append(faults, fmt.Errorf("%s: %s", sides.Replace(note.Key), strings.TrimSuffix(note.Message, ", ignored")))
+		// A URL that is no database's has gone to the file plugins, which know only their own.
+		message := strings.Replace(note.Message, "use a local path", "use postgres, mysql, sqlite, a local path", 1)
+		faults = append(faults, fmt.Errorf("%s: %s", sides.Replace(note.Key), strings.TrimSuffix(message, ", ignored")))
 	}
 	if faults != nil {
 		return nil, usageError{errors.Join(faults...)}

@@ -27,7 +27,7 @@ type Format interface {
 type Decoder struct {
 	Schema plugin.Schema
 
-	// Split divides a large file that is [Input.Seekable] into about want ranges, which
+	// Split divides a large file that can be read anywhere into about want ranges, which
 	// hold each record once, in order. [SplitLines] serves formats of one record a line.
 	Split func(ctx context.Context, in *Input, want int) ([]Range, error)
 
