@@ -90,7 +90,7 @@ func (c class) normal(text string) string {
 	case asBytes:
 		text = strings.ToLower(text)
 	case asNumber:
-		text = strings.NewReplacer("true", "1", "false", "0").Replace(text)
+		text = strings.NewReplacer("true", "1", "false", "0", "$", "", ",", "").Replace(text)
 		if n, ok := new(big.Rat).SetString(text); ok {
 			text = n.RatString()
 		}
