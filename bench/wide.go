@@ -28,6 +28,7 @@ func (b *bench) shapes() []shape {
 	return []shape{
 		{"Ten rows: CSV to PostgreSQL", lab.Orders, 10, b.csvToPostgres},
 		{"Orders: CSV to CSV", lab.Orders, 1_000_000, csvToCSV},
+		{"Orders: CSV to CSV, with metrics", lab.Orders, 1_000_000, b.with(csvToCSV, "--metrics=0")},
 		{"Three numbers: CSV to CSV", lab.Narrow, 10_000_000, csvToCSV},
 		{"Three numbers: CSV to PostgreSQL", lab.Narrow, 1_000_000, b.csvToPostgres},
 		{"300 columns: CSV to Parquet", lab.Wide, 30_000, b.convert(".csv", ".parquet")},
@@ -44,14 +45,16 @@ func (b *bench) shapes() []shape {
 		{"S3 to CSV", lab.Orders, 300_000, b.fromS3},
 		{"Files of 20 rows to PostgreSQL", lab.Orders, 100_000, b.smallFiles},
 		{"Tables of 20 rows, created in PostgreSQL", lab.Orders, 10_000, b.smallTables(0)},
-		{"Upsert over half the rows", lab.Orders, 100_000, b.writeMode("upsert")},
+		{"PostgreSQL to PostgreSQL", lab.Orders, 500_000, b.postgresToPostgres},
+		{"PostgreSQL to PostgreSQL, with state", lab.Orders, 500_000, b.with(b.postgresToPostgres, "--state", b.Directory()+"/state")},
+		{"Upsert over half the rows", lab.Orders, 300_000, b.writeMode("upsert")},
 		{"Refresh", lab.Orders, 300_000, b.writeMode("refresh")},
 		{"Incremental: the newest tenth", lab.Orders, 300_000, b.incremental},
 		{"Verify CSV against PostgreSQL", lab.Orders, 300_000, b.verify},
 		{"0.1% rejected by the reader", lab.Orders, 300_000, b.unreadable(1000)},
 		{"10% rejected by the reader", lab.Orders, 300_000, b.unreadable(10)},
-		{"0.1% rejected by PostgreSQL", lab.Orders, 100_000, b.refused(1000, 0)},
-		{"10% rejected by PostgreSQL", lab.Orders, 30_000, b.refused(10, 0)},
+		{"0.1% rejected by PostgreSQL", lab.Orders, 300_000, b.refused(1000, 0)},
+		{"10% rejected by PostgreSQL", lab.Orders, 300_000, b.refused(10, 0)},
 		{"DataX's six transformers", lab.Orders, 300_000, b.dataxTransformers},
 		{"The six other transformers", lab.Orders, 300_000, b.namedTransformers},
 		{"ReadAs and WriteAs: CSV to CSV", lab.Orders, 1_000_000, b.structs},
@@ -85,6 +88,15 @@ func (b *bench) wideTable(ctx context.Context) (string, error) {
 	}
 	return fmt.Sprintf("Each pair of figures is Sluice's on a tenth of the rows, then on all of them; median of %d. A peer gets all the rows.\n\n%s\n%s",
 		b.repeats, page.Table(2, table), b.setting()), nil
+}
+
+// with gives Sluice more flags, and no peer.
+func (b *bench) with(plain func(lab.Data) contest, flags ...string) func(lab.Data) contest {
+	return func(d lab.Data) contest {
+		c := plain(d)
+		c.sluice.Args, c.peers = append(c.sluice.Args, flags...), nil
+		return c
+	}
 }
 
 func (b *bench) fromGBK(d lab.Data) contest {
