@@ -32,7 +32,7 @@ func (l *load) findDifferences() {
 	}
 	for _, entry := range l.doc.Job.Content {
 		if params := entry.Writer.Parameter.node; params != nil && isOneOf(sqlWriters, entry.Writer.Name) && l.zone(entry) == nil {
-			l.differs(params, "between a timestamp with no zone and a column that has one, UTC applies unless common.column.timeZone is set; DataX uses the machine's zone")
+			l.differs(params, "between a timestamp with no zone and a column that has one, the target server's zone applies (UTC without a jdbc: URL) unless common.column.timeZone is set; DataX uses the machine's zone")
 		}
 		for _, used := range append([]pluginEntry{entry.Reader, entry.Writer}, entry.Transformer...) {
 			for _, d := range pluginDifferences() {

@@ -1,6 +1,9 @@
 package plugin
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Writer is the configuration of a target for records.
 type Writer[T any] interface {
@@ -33,6 +36,8 @@ type Sink[T any] struct {
 	ReadBack Reader[T]
 	// Rounds says that the sink converts with [Conversion.Round], so verification must too.
 	Rounds bool
+	// Zone, if set, is the [Formats.Zone] with which it converts, whatever the job's.
+	Zone *time.Location
 
 	Lifecycle
 }

@@ -100,7 +100,7 @@ func pass[T any](ctx context.Context, job container.Job[T], c *comparison) (repo
 			return plugin.Sink[T]{}, errors.New("what this writer writes cannot be read back")
 		}
 		return writing[T](c, source, func(tables []plugin.Table) error {
-			c.pending, c.rounds = tables, sink.Rounds
+			c.pending, c.rounds, c.formats.Zone = tables, sink.Rounds, cmp.Or(sink.Zone, c.formats.Zone)
 			close(opened)
 			select {
 			case <-matched:

@@ -28,6 +28,10 @@ type Dialect struct {
 	// CreateSchema returns the statement that makes a schema unless it exists.
 	// Nil says that a database has no schemas.
 	CreateSchema func(name string) string
+	// ZoneName is the expression for the name of the session's time zone, and ZoneOffset
+	// returns that for its offset in seconds at a Unix time. Nil says that it has none.
+	ZoneName   string
+	ZoneOffset func(unix int64) string
 	// Loose says that a column holds values of any kind and size. Those from a column of
 	// the same system and type are then stored unconverted.
 	Loose bool

@@ -181,6 +181,9 @@ func (s *sink) planConversions(r *route) error {
 		if t.Receive != nil {
 			to = t.Receive(from, to)
 		}
+		if s.noZone != nil && needsZone(from.Kind, to.Kind) {
+			return fmt.Errorf("column %s: a time zone is needed to make %s values of %s ones, and %w; name one in common.column.timeZone", c.Name, to.Kind, from.Kind, s.noZone)
+		}
 		if t.Created {
 			to.Override = from.Override
 		}

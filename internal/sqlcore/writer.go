@@ -48,6 +48,7 @@ func (w *writer[Pool]) Open(ctx context.Context, env plugin.Env, tables []plugin
 		Order:    func(table int) plugin.Order { return s.routes[table].order },
 		ReadBack: &readBack{s, connect},
 		Rounds:   s.round,
+		Zone:     s.env.Formats.Zone,
 		Lifecycle: plugin.Lifecycle{
 			Prepare: s.prepare,
 			Memo:    s.memo,
@@ -87,6 +88,9 @@ type sink struct {
 	targets []*target
 	routes  []*route // by source table
 
+	// noZone says why the job has no time zone, if UTC must not stand in.
+	noZone error
+
 	promised plugin.Promises
 	// ledgered says that each database has a ledger of the run.
 	ledgered bool
@@ -118,6 +122,9 @@ func (s *sink) open(ctx context.Context) error {
 		return err
 	}
 	if err := s.findTargets(ctx); err != nil {
+		return err
+	}
+	if err := s.adoptZone(ctx); err != nil {
 		return err
 	}
 	switch {

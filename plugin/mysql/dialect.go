@@ -17,6 +17,8 @@ func (s *server) dialect() sqlcore.Dialect {
 		Quote:       quote,
 		Placeholder: func(int) string { return "?" },
 		Offset:      func(n int64) string { return fmt.Sprintf("LIMIT 1 OFFSET %d", n) },
+		ZoneName:    "IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)",
+		ZoneOffset:  offsetAt,
 
 		// A table is found to be missing before it is created, so there has been a connection.
 		ColumnType:   func(c plugin.Column, key bool) string { return s.facts.Load().columnType(c, key) },

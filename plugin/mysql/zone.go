@@ -49,6 +49,11 @@ func (c *conn) pin(ctx context.Context, z *zone) error {
 	return err
 }
 
+// offsetAt returns the expression for the session's offset, in seconds, at a Unix time.
+func offsetAt(unix int64) string {
+	return fmt.Sprintf("TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(%[1]d)) - %[1]d", unix)
+}
+
 // wallClock returns what clocks at an offset show at an instant.
 func wallClock(instant plugin.Value, offset int64) plugin.Value {
 	seconds, nanos := instant.Unix()
@@ -64,9 +69,8 @@ func (c *conn) localize(ctx context.Context, z *zone, args []plugin.Value) ([]pl
 		if arg.Kind() != plugin.KindInstant || z.fixed {
 			continue
 		}
-		const offsetAt = "TIMESTAMPDIFF(SECOND, '1970-01-01', FROM_UNIXTIME(%[1]d)) - %[1]d"
 		seconds, _ := arg.Unix()
-		query := "SELECT " + fmt.Sprintf(offsetAt, seconds-margin) + ", " + fmt.Sprintf(offsetAt, seconds+margin)
+		query := "SELECT " + offsetAt(seconds-margin) + ", " + offsetAt(seconds+margin)
 		err := c.ask(ctx, query, nil, func(row []plugin.Value) error {
 			offsets[i], steady = integer(row[0]), steady && !row[0].IsNull() && row[0].Equal(row[1])
 			return nil

@@ -24,6 +24,8 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Placeholder:  func(n int) string { return "$" + strconv.Itoa(n) },
 		Offset:       func(n int64) string { return "LIMIT 1 OFFSET " + strconv.FormatInt(n, 10) },
 		CreateSchema: createSchema,
+		ZoneName:     "current_setting('TimeZone')",
+		ZoneOffset:   func(unix int64) string { return fmt.Sprintf("extract(timezone FROM to_timestamp(%d))::int", unix) },
 
 		ColumnType:       columnType,
 		MissingTypes:     missingTypes,
