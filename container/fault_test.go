@@ -344,3 +344,13 @@ func TestEveryRejectReachesTheHookWhole(t *testing.T) {
 		equal(t, "line", string(line), want)
 	}
 }
+
+func TestAValueThatAGuessedTypeCannotHoldIsNeverDropped(t *testing.T) {
+	job, _ := numbersJob(100, 1)
+	job.ErrorLimit.Share = 1
+	job.Writer = interceptWrites(job.Writer, func(context.Context, plugin.Task, plugin.Tx[int], []int) error {
+		return plugin.BadRecords{6: plugin.Column{Name: "zip", Override: "types"}.Misfit(errBroken)}
+	})
+	report := fail(t, job, plugin.ErrInferredType, `record 7: column "zip": broken`, "declare it with types")
+	equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{})
+}

@@ -93,6 +93,9 @@ func (r *Reject) UnmarshalJSON(line []byte) error {
 // reject counts a reject, and returns an error if the job cannot go on. rec is nil at
 // OpRead. A reject is rendered only if somebody will see it.
 func (x *exchange[T]) reject(op Op, position int64, rec *T, raw []byte, cause error) error {
+	if errors.Is(cause, plugin.ErrInferredType) {
+		return fmt.Errorf("%s: %w", x.locate(position, rec), cause) // the record is good, so it is no reject
+	}
 	keep := x.Tally.countReject(op)
 	var limit error
 	if x.Tally.Admit != nil {

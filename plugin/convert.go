@@ -168,11 +168,7 @@ func (c *Converter) explain(v Value, cause error) error {
 	if v.IsNull() {
 		return BadRecord(to.Name, fmt.Errorf("the value is NULL, and %w", cause))
 	}
-	err := fmt.Errorf("%s does not fit %s: %w", v.excerpt(), to.describe(), cause)
-	if to.Override != "" {
-		return fmt.Errorf("column %q: %w; its type was inferred from the first rows, so declare it with %s", to.Name, err, to.Override)
-	}
-	return BadRecord(to.Name, err)
+	return to.Misfit(fmt.Errorf("%s does not fit %s: %w", v.excerpt(), to.describe(), cause))
 }
 
 // lose is called before digits are dropped, and fails unless the job asked for that.

@@ -233,8 +233,7 @@ func TestMisfitInAnInferredColumnFailsWithAdvice(t *testing.T) {
 	} {
 		c := mustConverter(t, plugin.Conversion{From: plugin.Column{Kind: tc.from}, To: plugin.Column{Kind: tc.to, Override: "types"}, Round: true})
 		got, err := c.Convert(plugin.Text(tc.text))
-		_, rejected := errors.AsType[*plugin.RecordError](err)
-		advised := err != nil && !rejected && strings.HasSuffix(err.Error(), "declare it with types")
+		advised := errors.Is(err, plugin.ErrInferredType) && strings.HasSuffix(err.Error(), "declare it with types")
 		if tc.want == "" && !advised || tc.want != "" && got.String() != tc.want {
 			t.Errorf("%q in an inferred %s = %v, %v", tc.text, tc.from, got, err)
 		}

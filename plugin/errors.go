@@ -12,6 +12,10 @@ var (
 	// ErrTransient matches, with [errors.Is], the errors that [Transient] has marked.
 	ErrTransient = errors.New("transient error")
 
+	// ErrInferredType is wrapped by a [Column.Misfit] that is the fault of a guessed type.
+	// The engine names the record and fails the job, whatever its error limit.
+	ErrInferredType = errors.New("its type was inferred from the first rows")
+
 	// ErrChanged is wrapped by an Open that cannot join a run because its source or
 	// target is no longer the one that the run was planned for.
 	ErrChanged = errors.New("changed since the run was planned")
@@ -35,6 +39,15 @@ func (transientError) Is(target error) bool { return target == ErrTransient }
 // column names the one at fault, or is empty.
 func BadRecord(column string, err error) error {
 	return &RecordError{Column: column, Err: err}
+}
+
+// Misfit returns the [BadRecord] for a value that c cannot hold. If c has an Override, it
+// wraps [ErrInferredType] and gives that advice.
+func (c Column) Misfit(cause error) error {
+	if c.Override != "" {
+		cause = fmt.Errorf("%w; %w, so declare it with %s", cause, ErrInferredType, c.Override)
+	}
+	return BadRecord(c.Name, cause)
 }
 
 // A RecordError is what [BadRecord] returns.

@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 )
@@ -57,7 +59,8 @@ func (v Value) AppendTo(dst []byte) []byte {
 }
 
 // AppendJSON appends v as a JSON value. Finite numbers keep their digits, JSON stays as it
-// is, and any kind that JSON lacks is the string of [Value.AppendTo].
+// is, and any kind that JSON lacks is the string of [Value.AppendTo]. Text that starts as
+// bytes do has its backslash escaped in JSON's other way, which tells the two apart.
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch v.Kind() {
 	case KindNull:
@@ -69,6 +72,10 @@ func (v Value) AppendJSON(dst []byte) []byte {
 			return v.AppendTo(dst)
 		}
 	case KindText, KindNative:
+		if rest, lookalike := strings.CutPrefix(v.data, `\x`); lookalike {
+			start := len(dst)
+			return slices.Replace(appendQuoted(dst, rest), start, start+1, []byte(`"\u005cx`)...)
+		}
 		return appendQuoted(dst, v.data)
 	case KindBytes:
 		return append(v.AppendTo(append(dst, '"', '\\')), '"')

@@ -81,7 +81,7 @@ type Column struct {
 
 	// Override is set when Kind was inferred from a sample: it is the setting that
 	// declares another kind. A writer that derives its own column from this one keeps
-	// it; a value that does not fit is then no reject but fails the job with this advice.
+	// it; a value that does not fit then fails the job with this advice; see [Column.Misfit].
 	Override string `json:"override,omitempty"`
 }
 

@@ -1,7 +1,6 @@
 package sqlcore
 
 import (
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -96,14 +95,10 @@ func (b *Batch) Rows() iter.Seq2[int, []plugin.Value] {
 // Reject notes that the row at index is not stored. cause is a [plugin.BadRecord].
 func (b *Batch) Reject(index int, cause error) { b.bad.Add(index, cause) }
 
-// Misfit returns the error for a value that the column at index cannot hold: a bad record,
-// unless the run gave the column a type that was inferred.
+// Misfit returns the [plugin.Column.Misfit] of the column at index.
 func (b *Batch) Misfit(index int, cause error) error {
 	c := b.columns[index]
-	if c.override != "" {
-		return fmt.Errorf("column %q: %w; its type was inferred from the first rows, so declare it with %s", c.column.Name, cause, c.override)
-	}
-	return plugin.BadRecord(c.column.Name, cause)
+	return plugin.Column{Name: c.column.Name, Override: c.override}.Misfit(cause)
 }
 
 // Lose is called for a value that the database would round or pad as it stores it. It

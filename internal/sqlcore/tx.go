@@ -85,7 +85,7 @@ func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
 	if err = t.loader.Write(ctx, t.batch); err == nil {
 		t.rows += int64(len(records) - len(t.batch.bad))
 		plugin.Count(ctx, "rounded", t.batch.rounded())
-		return t.verdict()
+		return t.batch.bad.Err()
 	}
 	if !t.savepoints || !isBadRecord(err) {
 		t.failure = err
@@ -95,20 +95,6 @@ func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
 		return fmt.Errorf("undo a batch (%s): %w", err.Error(), fatal(t.failure))
 	}
 	return err
-}
-
-// verdict returns the batch's bad records, unless one of them must fail the job.
-func (t *tx) verdict() error {
-	first := -1
-	for i, cause := range t.batch.bad {
-		if !isBadRecord(cause) && (first < 0 || i < first) {
-			first = i
-		}
-	}
-	if first >= 0 {
-		return t.batch.bad[first]
-	}
-	return t.batch.bad.Err()
 }
 
 func (t *tx) Commit(ctx context.Context) ([]byte, error) {

@@ -32,14 +32,8 @@ type token struct {
 	raw, text []byte
 }
 
-// Bytes are written as "\\x00ff". Text that starts alike has its backslash escaped in JSON's
-// other way, which is the same to any other reader.
-const (
-	bytesStart     = `"\\x`
-	lookalikeStart = `"\u005cx`
-)
-
-func (t *token) onlyLooksLikeBytes() bool { return bytes.HasPrefix(t.raw, []byte(lookalikeStart)) }
+// onlyLooksLikeBytes knows text by the escape that [plugin.Value.AppendJSON] gives it.
+func (t *token) onlyLooksLikeBytes() bool { return bytes.HasPrefix(t.raw, []byte(`"\u005cx`)) }
 
 // A scanner takes apart the object or array that text holds. It reads scalars itself,
 // which is three times as fast as a jsontext.Decoder, and leaves escapes and the checking

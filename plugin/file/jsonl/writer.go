@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -131,9 +130,6 @@ func (w *writer) appendRow(rec *plugin.Record) (err error) {
 	for i, m := range w.members {
 		buf = append(buf, m.prefix...)
 		switch v := rec.Get(i); {
-		case v.Kind() == plugin.KindText && bytes.HasPrefix(v.Bytes(), []byte(`\x`)):
-			start := len(buf)
-			buf = slices.Replace(v.AppendJSON(buf), start, start+len(bytesStart), []byte(lookalikeStart)...)
 		case v.Kind() == plugin.KindText && m.inferred != plugin.KindNull:
 			buf = appendInferred(buf, v, m.inferred)
 		case v.Kind() == plugin.KindJSON && bytes.ContainsAny(v.Bytes(), "\n\r"):

@@ -75,11 +75,7 @@ func (c *chunkWriter) add(v plugin.Value) (err error) {
 }
 
 func (c *chunkWriter) explain(v plugin.Value, cause error) error {
-	err := fmt.Errorf("%.64q cannot be stored: %w", v, cause)
-	if c.target.Override != "" {
-		return fmt.Errorf("column %q: %w; its type was inferred from the first rows, and can be declared with %s", c.target.Name, err, c.target.Override)
-	}
-	return plugin.BadRecord(c.target.Name, err)
+	return c.target.Misfit(fmt.Errorf("%.64q cannot be stored: %w", v, cause))
 }
 
 // undo takes back the last add.
