@@ -88,6 +88,8 @@ type Dialect struct {
 	NoTransactions bool
 	// NoSavepoints says that a refused batch cannot be undone alone.
 	NoSavepoints bool
+	// CostlySavepoints says that a transaction should have few.
+	CostlySavepoints bool
 	// OneWriter says that only one transaction can write at a time.
 	OneWriter bool
 	// Together returns the statements that run the given ones, inside a transaction, with

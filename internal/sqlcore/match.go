@@ -52,11 +52,10 @@ func (s *sink) match(t *target, table *Table) error {
 			return err
 		}
 	}
-	for i, c := range t.load.Columns {
-		t.load.Columns[i].SameType = !slices.ContainsFunc(t.routes, func(r *route) bool {
-			from := r.conversions[i].From
-			return from.System != c.System || from.Type != c.Type
-		})
+	for i, c := range first.conversions {
+		if !slices.ContainsFunc(t.routes, func(r *route) bool { return r.conversions[i].From.Type != c.From.Type }) {
+			t.load.Columns[i].From = c.From
+		}
 	}
 	return nil
 }
@@ -137,6 +136,8 @@ func (s *sink) chooseConflictKey(t *target, table *Table) error {
 		return subset(key, written) && (wanted == nil || subset(key, wanted) && subset(wanted, key))
 	})
 	switch {
+	case i >= 0 && slices.ContainsFunc(table.DeferrableKeys, func(key []string) bool { return s.mode == database.InsertIgnore || slices.Equal(key, table.keys()[i]) }):
+		return fmt.Errorf("%s cannot go by a key that is DEFERRABLE; use refresh, or make the key NOT DEFERRABLE", s.mode)
 	case i >= 0:
 		t.load.Key = table.keys()[i]
 	case wanted != nil:

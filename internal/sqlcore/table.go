@@ -28,6 +28,8 @@ type Table struct {
 	// PrimaryKey and each of UniqueKeys name columns that are unique together in all rows.
 	PrimaryKey []string
 	UniqueKeys [][]string
+	// DeferrableKeys are those of them that no mode can go by.
+	DeferrableKeys [][]string
 
 	// ForeignKeys holds those from this table and those to it.
 	ForeignKeys []ForeignKey
@@ -75,8 +77,8 @@ type Column struct {
 	Sequence string
 	// Unordered says that ORDER BY and "<" disagree on it, as with MySQL's ENUM.
 	Unordered bool
-	// SameType says, among the columns of a [Load], that each source's has the same System and Type.
-	SameType bool
+	// From is, among the columns of a [Load], the source's column, unless its sources' types differ.
+	From plugin.Column
 }
 
 // asRead returns the column as that of a record.

@@ -79,6 +79,7 @@ func (t *target) inferred() bool {
 // findTargets decides which table each of the source's goes to, and looks them up.
 func (s *sink) findTargets(ctx context.Context) error {
 	var named []*target
+	byName := false
 	for _, shard := range s.shards {
 		entries, err := expandTables(shard.table)
 		if err != nil {
@@ -99,6 +100,7 @@ func (s *sink) findTargets(ctx context.Context) error {
 			if named, err = s.namesakes(shard.server, schema); err != nil {
 				return err
 			}
+			byName = true
 			break
 		}
 	}
@@ -115,7 +117,9 @@ func (s *sink) findTargets(ctx context.Context) error {
 	for i, source := range s.sources {
 		t := named[i%len(named)]
 		if at := (place{t.server, t.name}); found[at] != nil {
-			t = found[at]
+			if t = found[at]; byName && t.routes[0].source.Name != source.Name {
+				return fmt.Errorf("the source's tables %s and %s would both go to %s; give the writer a list of tables", t.routes[0].source.Name, source.Name, t.name)
+			}
 		} else {
 			t.staging = ownName(s.env.RunID, strconv.Itoa(len(s.targets)))
 			found[at], s.targets = t, append(s.targets, t)

@@ -20,8 +20,8 @@ type tx struct {
 	loader Loader
 	batch  *Batch
 
-	// savepoints says that each batch has one, and saved that the last one is still there.
-	savepoints, saved bool
+	// savepoint is nil unless a batch can be undone alone.
+	savepoint *savepoint
 	// failure is what ended the transaction.
 	failure error
 	rows    int64
@@ -55,7 +55,10 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	if err != nil {
 		return nil, err
 	}
-	t := &tx{sink: s, server: server, task: task, trace: trace, conn: c, batch: batch, savepoints: !task.Stream && s.promised.AtomicWrites}
+	t := &tx{sink: s, server: server, task: task, trace: trace, conn: c, batch: batch}
+	if !task.Stream && s.promised.AtomicWrites {
+		t.savepoint = new(savepoint)
+	}
 	if _, err = c.Exec(ctx, statements...); err == nil {
 		t.loader, err = c.Load(ctx, &load)
 	}
@@ -71,27 +74,25 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 }
 
 func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
-	if t.savepoints {
-		statements := []string{"RELEASE SAVEPOINT batch", "SAVEPOINT batch"}
-		if !t.saved {
-			statements = statements[1:]
-		}
-		if _, t.failure = t.conn.Exec(ctx, statements...); t.failure != nil {
+	if t.savepoint != nil {
+		if t.failure = t.save(ctx); t.failure != nil {
 			return fatal(t.failure)
 		}
-		t.saved = true
 	}
 	t.batch.records, t.batch.bad = records, nil
 	if err = t.loader.Write(ctx, t.batch); err == nil {
 		t.rows += int64(len(records) - len(t.batch.bad))
 		plugin.Count(ctx, "rounded", t.batch.rounded())
+		if t.savepoint != nil {
+			t.keep(t.batch)
+		}
 		return t.batch.bad.Err()
 	}
-	if !t.savepoints || !isBadRecord(err) {
+	if t.savepoint == nil || !isBadRecord(err) {
 		t.failure = err
 		return err
 	}
-	if _, t.failure = t.conn.Exec(ctx, "ROLLBACK TO SAVEPOINT batch"); t.failure != nil {
+	if t.failure = t.undo(ctx); t.failure != nil {
 		return fmt.Errorf("undo a batch (%s): %w", err.Error(), fatal(t.failure))
 	}
 	return err

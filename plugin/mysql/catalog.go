@@ -82,7 +82,7 @@ func (in *inspection) run(ctx context.Context) error {
 		steps = append(steps, in.readJSONChecks)
 	}
 	if in.server.writing {
-		steps = append(steps, in.readForeignKeys)
+		steps = append(steps, in.readForeignKeys, in.readTriggers)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -228,4 +228,15 @@ func (in *inspection) readForeignKeys(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// readTriggers lets a row leave out any column of a table whose trigger may fill it in.
+func (in *inspection) readTriggers(ctx context.Context) error {
+	query := "SELECT event_object_table FROM information_schema.triggers WHERE event_manipulation = 'INSERT' AND action_timing = 'BEFORE' AND " +
+		in.wanted("event_object_schema", "event_object_table")
+	return in.eachRow(ctx, query, func(t *sqlcore.Table, _ []plugin.Value) {
+		for i := range t.Columns {
+			t.Columns[i].HasDefault = true
+		}
+	})
 }

@@ -44,7 +44,9 @@ func (f *facts) columnType(c plugin.Column, key bool) string {
 	case plugin.KindFloat64:
 		return "double"
 	case plugin.KindDecimal:
-		if c.Precision == 0 {
+		if c.Precision == 0 && c.Override != "" && c.Scale <= maxScale {
+			return fmt.Sprintf("decimal(%d,%d)", maxPrecision, max(c.Scale, 0)) // that of the rows from which it was inferred
+		} else if c.Precision == 0 {
 			return fmt.Sprintf("decimal(%d,%d)", maxPrecision, maxScale)
 		}
 		scale := max(c.Scale, 0)

@@ -94,6 +94,10 @@ func insertTail(load *sqlcore.Load) string {
 	same := make([]string, len(load.Key))
 	for i, name := range load.Key {
 		same[i] = stored(name) + " <=> VALUES(" + quote(name) + ")"
+		if at := slices.Index(load.Names(), name); len(load.Unique) > 0 && load.Distinct && tellsSpellingsApart(load.Columns[at]) {
+			const spelt = "CAST(CONVERT(%s USING utf8mb4) AS BINARY)"
+			same[i] = fmt.Sprintf(spelt+" <=> "+spelt, stored(name), "VALUES("+quote(name)+")")
+		}
 	}
 	assignments := make([]string, len(load.Columns))
 	for i, c := range load.Columns {
@@ -102,6 +106,20 @@ func insertTail(load *sqlcore.Load) string {
 	first := stored(load.Key[0])
 	guard := first + " = IF(" + strings.Join(same, " AND ") + " OR " + wrongKey + ", " + first + ", " + first + ")"
 	return onDuplicate + guard + ", " + strings.Join(assignments, ", ")
+}
+
+// tellsSpellingsApart reports whether "a" and "A" are two keys at the source of a column,
+// whatever they are to the column's own collation.
+func tellsSpellingsApart(c sqlcore.Column) bool {
+	switch {
+	case c.Kind != plugin.KindText || c.From.Kind != plugin.KindText || c.From.System == "":
+		return false
+	case c.From.System == system:
+		collation := parseType(c.From.Type).collation
+		return collation != "" && !strings.HasSuffix(collation, "_ci")
+	default:
+		return c.From.Type != "citext"
+	}
 }
 
 // checkPrivileges prepares the statements of each load, which has the server check the
@@ -113,6 +131,9 @@ func checkPrivileges(ctx context.Context, c sqlcore.Conn, loads []*sqlcore.Load)
 		case database.InsertIgnore:
 			statements[0] = strings.TrimSuffix(statements[0], insertTail(load))
 		case database.Refresh:
+			if load.Table.View {
+				return fmt.Errorf("%s is a view, so refresh cannot see what depends on its rows; name the table under it", load.Table.Name)
+			}
 			statements = append(statements, "DELETE FROM "+spelling.QuoteName(load.Table.Name))
 		}
 		for _, statement := range statements {

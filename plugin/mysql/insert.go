@@ -119,7 +119,7 @@ func (in *insertion) flush(ctx context.Context, end int) error {
 	return nil
 }
 
-var errOtherKey = errors.New("a row with another key already has the values that it has in a unique index")
+var errOtherKey = errors.New("a row with another key already has the values that it has in a unique index, as the index's collation compares them")
 
 func (in *insertion) exec(ctx context.Context, values []byte) error {
 	_, err := in.conn.std.ExecArgs(ctx, in.head+string(values)+in.tail)

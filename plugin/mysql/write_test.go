@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -115,6 +116,44 @@ func TestUpsertNeverOverwritesTheRowOfAnotherKey(t *testing.T) {
 			t.Errorf("rejects are %v", rejects)
 		}
 		holds(t, d, "select * from t order by id", "a|x", "B|z")
+	})
+}
+
+func TestUpsertDoesNotMergeKeysThatDifferAtTheSource(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id varchar(5) character set latin1 primary key, n int)",
+			"create table src (id varchar(5) collate utf8mb4_bin primary key, n int)", "insert into src values ('A', 1), ('a', 2), ('é', 3)")
+		for range 2 {
+			rejects := runRejecting(t, job{Reader: from(d, "src"), Writer: writing(d.URL, "t", database.Upsert)})
+			if len(rejects) != 1 || !strings.Contains(rejects[0].Err.Error(), "collation") {
+				t.Errorf("rejects are %v", rejects)
+			}
+			holds(t, d, "select * from t order by n", "A|1", "é|3")
+		}
+	})
+}
+
+func TestATriggerMayFillAColumnThatIsLeftOut(t *testing.T) {
+	onPaths(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int, v text not null)", "create trigger fill before insert on t for each row set new.v = 'filled'")
+		sqltest.Run(t, job{Reader: records("id", row(1)), Writer: into(d, "t")})
+		holds(t, d, "select * from t", "1|filled")
+	})
+}
+
+func TestAViewIsNotRefreshed(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int primary key)", "insert into t values (9)", "create view seen as select * from t")
+		fails(t, job{Reader: records("id", row(1)), Writer: writing(d.URL, "seen", database.Refresh)}, "is a view")
+		holds(t, d, "select * from t", "9")
+	})
+}
+
+func TestAnInferredDecimalKeepsItsScale(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		schema := plugin.Schema{{Name: "price", Kind: plugin.KindDecimal, Scale: 2, Override: "types"}}
+		run(t, job{Reader: sqltest.Typed(schema, "1.50"), Writer: into(d, "t")})
+		holds(t, d, "select * from t", "1.50")
 	})
 }
 

@@ -94,7 +94,7 @@ func inspectQuery() string {
 				` + typeFields + `) ORDER BY attnum)
 			FROM pg_attribute a, ` + baseType + ` WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 		'Keys', (
-			SELECT json_agg(json_build_object('Primary', indisprimary, 'Columns', ` + namesOf("c.oid", "indkey[0:indnkeyatts - 1]") + `) ORDER BY indexrelid)
+			SELECT json_agg(json_build_object('Primary', indisprimary, 'Deferrable', NOT indimmediate, 'Columns', ` + namesOf("c.oid", "indkey[0:indnkeyatts - 1]") + `) ORDER BY indexrelid)
 			FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
 		'ForeignKeys', k.list,
 		'Heirs', CASE WHEN c.relkind = 'r' AND c.relhassubclass THEN (
@@ -122,8 +122,8 @@ type tableInfo struct {
 		NotNull, Generated, HasDefault bool
 	}
 	Keys []struct {
-		Primary bool
-		Columns []string
+		Primary, Deferrable bool
+		Columns             []string
 	}
 	ForeignKeys []sqlcore.ForeignKey
 	Heirs       []sqlcore.Name
@@ -177,6 +177,9 @@ func (info *tableInfo) table() *sqlcore.Table {
 		t.Columns = append(t.Columns, c)
 	}
 	for _, key := range info.Keys {
+		if key.Deferrable {
+			t.DeferrableKeys = append(t.DeferrableKeys, key.Columns)
+		}
 		if key.Primary {
 			t.PrimaryKey = key.Columns
 		} else {

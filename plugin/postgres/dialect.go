@@ -52,6 +52,9 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Evict:          evict,
 		Probe:          probe,
 
+		// Once a transaction has written under 64, every snapshot in the server gets slower.
+		CostlySavepoints: true,
+
 		Snapshot: exportSnapshot,
 		Sample:   func(share float64) string { return fmt.Sprintf("TABLESAMPLE SYSTEM (%g)", 100*share) },
 		Pages: func(t *sqlcore.Table, n int) []string {

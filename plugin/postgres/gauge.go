@@ -94,7 +94,8 @@ func newGauge(ctx context.Context, c *conn, load *sqlcore.Load) (*gauge, error) 
 
 // rounds returns the condition under which a column changes text, or nothing if it cannot.
 func (l limits) rounds(c sqlcore.Column, text string) string {
-	if c.SameType && !l.Own {
+	same := c.From.System == system && c.From.Type == c.Type
+	if same && !l.Own {
 		return ""
 	}
 	stored, terms := text+"::"+c.Type, []string(nil)
@@ -105,7 +106,7 @@ func (l limits) rounds(c sqlcore.Column, text string) string {
 		const decimals = "ARRAY(SELECT regexp_matches(%s, '[.][0-9]*[1-9]', 'g'))"
 		terms = append(terms, fmt.Sprintf(decimals+" <> "+decimals, stored+"::text", text))
 	}
-	if l.Clock && !c.SameType {
+	if l.Clock && !same {
 		terms = append(terms, text+" ~ ':[0-9]{2}[.][0-9]{6,}[1-9]'")
 	}
 	if c.Base == "real[]" {

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/verify"
+	"github.com/sluice-etl/sluice/exchanger"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin/database"
 	"github.com/sluice-etl/sluice/plugin/postgres"
@@ -188,4 +189,30 @@ func TestForeignKeysOfPartitionsAndUnderViewsCount(t *testing.T) {
 func TestUnloggedPartitionCannotBeResumed(t *testing.T) {
 	db := newDatabase(t, "CREATE TABLE t (id integer) PARTITION BY RANGE (id); CREATE UNLOGGED TABLE t1 PARTITION OF t DEFAULT")
 	Fail(t, Job{Reader: Text("id", "1"), Writer: into(db.URL, ""), State: container.State{Store: state.Dir(t.TempDir()), Key: "job"}}, "UNLOGGED")
+}
+
+func TestDeferrableKeyIsRefusedBeforePreSQL(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (id integer PRIMARY KEY DEFERRABLE)", "INSERT INTO t VALUES (9)")
+	writer := postgres.NewWriter(postgres.WriterConfig{URL: db.URL, Table: "t", Mode: database.Upsert, PreSQL: []string{"DELETE FROM t"}})
+	Fail(t, Job{Reader: Text("id", "1"), Writer: writer}, "DEFERRABLE")
+	expect(t, db, "SELECT id FROM t", "9")
+}
+
+func TestTablesThatDifferInCaseAreNotMerged(t *testing.T) {
+	source, target := newDatabase(t, `CREATE TABLE "T" AS SELECT 1 AS id; CREATE TABLE t AS SELECT 2 AS id`), newDatabase(t, keyless)
+	Fail(t, Job{
+		Reader: postgres.NewReader(postgres.ReaderConfig{URL: source.URL, Table: "*"}),
+		Writer: postgres.NewWriter(postgres.WriterConfig{URL: target.URL, CreateTable: true}),
+	}, "T and t would both go to public.t")
+}
+
+func TestLongTaskTakesFewSavepointsAndLosesNoRowToALateReject(t *testing.T) {
+	db := newDatabase(t, "CREATE TABLE t (id integer CHECK (id <> 1990), v varchar(4))")
+	rows := Lines(2000, "%d|x")
+	rows[0], rows[1980] = "NULL|x", "1981|too long"
+	rejects := Rejects(t, Job{Reader: Text("id|v", rows...), Writer: into(db.URL, ""), Buffer: exchanger.Buffer{Size: 5}})
+	if len(rejects) != 2 {
+		t.Errorf("rejects: %v", rejects)
+	}
+	expect(t, db, "SELECT count(*), count(DISTINCT id), count(DISTINCT xmin::text) BETWEEN 2 AND 63 FROM t", "1998|1997|true")
 }

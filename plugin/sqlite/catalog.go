@@ -10,12 +10,17 @@ import (
 )
 
 func (c conn) Tables(ctx context.Context, _ string) (names []sqlcore.Name, err error) {
-	// A virtual table keeps its data in tables that are named after it.
+	// The virtual tables of FTS and R*Tree keep their data in tables that are named after them.
 	const query = `WITH virtual AS MATERIALIZED (SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage = 0)
-		SELECT name FROM sqlite_master t WHERE type = 'table' AND rootpage > 0 AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
-		AND NOT EXISTS (SELECT 1 FROM virtual v WHERE instr(t.name, v.name || '_') = 1) ORDER BY name`
+		SELECT name, rootpage FROM sqlite_master t WHERE type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\'
+		AND NOT EXISTS (SELECT 1 FROM virtual v WHERE instr(t.name, v.name || '_') = 1 AND substr(t.name, length(v.name) + 2)
+			IN ('config', 'content', 'data', 'docsize', 'idx', 'segdir', 'segments', 'stat', 'node', 'parent', 'rowid')) ORDER BY name`
 	err = c.rows(ctx, query, nil, func(row []plugin.Value) error {
-		names = append(names, sqlcore.Name{Table: row[0].String()})
+		if name := row[0].String(); row[1].Int() == 0 {
+			c.logger.Warn("a virtual table matches no glob", "table", name)
+		} else {
+			names = append(names, sqlcore.Name{Table: name})
+		}
 		return nil
 	})
 	return names, err

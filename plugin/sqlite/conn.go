@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
@@ -33,7 +34,10 @@ type statement interface {
 }
 
 // conn implements [sqlcore.Conn].
-type conn struct{ link }
+type conn struct {
+	link
+	logger *slog.Logger
+}
 
 func (c conn) Query(ctx context.Context, query string, args []plugin.Value, each func([]plugin.Value) error) error {
 	return c.rows(ctx, query, args, each)

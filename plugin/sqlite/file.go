@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"math/bits"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ type fileLink struct {
 	storing bool
 }
 
-func openFile(ctx context.Context, path string, writing bool, pragmas []string) (sqlcore.Conn, error) {
+func openFile(ctx context.Context, path string, writing bool, pragmas []string, logger *slog.Logger) (sqlcore.Conn, error) {
 	// A reader opens for writing too, if it may, to roll back what a crash left.
 	flags, own := sqlite3.OPEN_READWRITE, "PRAGMA query_only = ON"
 	if writing {
@@ -39,7 +40,7 @@ func openFile(ctx context.Context, path string, writing bool, pragmas []string) 
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return conn{l}, nil
+	return conn{l, logger}, nil
 }
 
 // wait pauses for a lock that another connection holds, for about a minute in all.

@@ -18,7 +18,7 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 	db := &sqlcore.Database{Dialect: dialect()}
 	if at.Pool != nil {
 		db.Label, db.Borrowed = "the SQLite pool", true
-		db.Connect = func(ctx context.Context) (sqlcore.Conn, error) { return borrow(ctx, at.Pool) }
+		db.Connect = func(ctx context.Context) (sqlcore.Conn, error) { return borrow(ctx, at.Pool, at.Logger) }
 		return db, nil
 	}
 
@@ -33,14 +33,14 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 	db.Label = path
 	db.Connect = func(ctx context.Context) (sqlcore.Conn, error) {
 		if missing {
-			return openFile(ctx, ":memory:", true, nil)
+			return openFile(ctx, ":memory:", true, nil, at.Logger)
 		}
-		return openFile(ctx, path, at.Writing, pragmas)
+		return openFile(ctx, path, at.Writing, pragmas, at.Logger)
 	}
 	if missing {
 		db.Create = func() error {
 			missing = false
-			c, err := openFile(context.Background(), path, true, pragmas)
+			c, err := openFile(context.Background(), path, true, pragmas, at.Logger)
 			if err != nil {
 				return fmt.Errorf("create %s: %w", path, err)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
@@ -18,12 +19,12 @@ type poolLink struct {
 	begun bool
 }
 
-func borrow(ctx context.Context, pool *sql.DB) (sqlcore.Conn, error) {
+func borrow(ctx context.Context, pool *sql.DB, logger *slog.Logger) (sqlcore.Conn, error) {
 	l := &poolLink{Conn: stdsql.Conn{Classify: classifyMessage}}
 	if err := l.Take(ctx, pool); err != nil {
 		return nil, err
 	}
-	return conn{l}, nil
+	return conn{l, logger}, nil
 }
 
 // classifyMessage goes by SQLite's own words, since each driver has its own type of error.

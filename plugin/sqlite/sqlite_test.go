@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"database/sql"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -188,5 +189,20 @@ func TestWrongFilesAreExplainedAndNoneIsMade(t *testing.T) {
 	}
 	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
 		t.Errorf("the directory holds %v", entries)
+	}
+}
+
+func TestGlobLeavesOutOnlyAVirtualTableAndItsOwn(t *testing.T) {
+	source, _ := newFile(t, "CREATE TABLE search_log (n)", "CREATE TABLE search_data (n)", "PRAGMA writable_schema = ON",
+		"INSERT INTO sqlite_master VALUES ('table', 'search', 'search', 0, 'CREATE VIRTUAL TABLE search USING fts5(body)')")
+	url, target := newFile(t)
+	var log strings.Builder
+	Run(t, Job{
+		Reader: sqlite.NewReader(sqlite.ReaderConfig{URL: source, Table: "*"}),
+		Writer: sqlite.NewWriter(sqlite.WriterConfig{URL: url, CreateTable: true}),
+		Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	})
+	if expect(t, target, "SELECT name FROM sqlite_master", "search_log"); !strings.Contains(log.String(), "table=search\n") {
+		t.Errorf("the log does not name the virtual table:\n%s", &log)
 	}
 }
