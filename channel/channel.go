@@ -181,7 +181,7 @@ func (c *MemoryChannel[Record]) Pull(ctx context.Context) (Record, error) {
 // cause with which it was closed or ctx has ended.
 func (c *MemoryChannel[Record]) PullBatch(ctx context.Context, dst []Record) (int, error) {
 	if err := c.consumer.enter(ctx); err != nil {
-		return 0, err
+		return 0, failure(err)
 	}
 	defer c.consumer.leave()
 	c.mu.Lock()
@@ -189,7 +189,7 @@ func (c *MemoryChannel[Record]) PullBatch(ctx context.Context, dst []Record) (in
 
 	for c.cause == nil && c.length() == 0 {
 		if err := c.await(ctx, c.notEmpty, &c.stats.PullWait); err != nil {
-			return 0, err
+			return 0, failure(err)
 		}
 	}
 	if c.cause != nil && (c.cause != io.EOF || c.length() == 0) { //nolint:errorlint // as in PushBatch
@@ -218,13 +218,18 @@ func (c *MemoryChannel[Record]) Close(cause error) {
 		return
 	case cause == nil:
 		c.cause = io.EOF
-	case errors.Is(cause, io.EOF):
-		// A source that broke off must not pass for one that finished.
-		c.cause = errors.Join(io.ErrUnexpectedEOF, errors.New(cause.Error()))
 	default:
-		c.cause = cause
+		c.cause = failure(cause)
 	}
 	close(c.closed)
+}
+
+// failure keeps a source that broke off from passing for one that finished.
+func failure(cause error) error {
+	if errors.Is(cause, io.EOF) {
+		return errors.Join(io.ErrUnexpectedEOF, errors.New(cause.Error()))
+	}
+	return cause
 }
 
 // Stats returns the counters so far. A wait counts once it is over.

@@ -188,6 +188,14 @@ func TestCancellationFreesEveryWaiter(t *testing.T) {
 	})
 }
 
+func TestAContextThatEndsWithEOFIsNoEndOfRecords(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(io.EOF)
+	if _, err := channel.New[int](channel.Config{}).Pull(ctx); errors.Is(err, io.EOF) || !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStatsSayWhoWaited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := channel.New[blob](channel.Config{Capacity: 1})

@@ -112,10 +112,14 @@ func (l *Limiter) active() bool {
 // Wait blocks until so many records and bytes may pass, however many they are.
 // It fails only when ctx ends, with its cause.
 func (l *Limiter) Wait(ctx context.Context, records, bytes int) error {
-	if !l.active() {
+	switch {
+	case !l.active():
 		return nil
+	case records <= 0 && bytes <= 0:
+		return l.WaitResumed(ctx)
+	default:
+		return l.wait(ctx, nil, records, bytes)
 	}
-	return l.wait(ctx, nil, records, bytes)
 }
 
 // wait is Wait, which also returns nil once abandoned is closed.

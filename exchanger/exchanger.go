@@ -85,43 +85,49 @@ type exchange[T any] struct {
 // Run reads on a new goroutine and writes on this one. When it returns, the attempt has
 // committed or rolled back, and no goroutine is left. The error is the first that either
 // side met; a plugin's panic is one too.
-func (e *Exchanger[T]) Run(ctx context.Context, a Attempt[T]) (Outcome, error) {
+func (e *Exchanger[T]) Run(ctx context.Context, a Attempt[T]) (outcome Outcome, err error) {
 	ctx, fail := context.WithCancelCause(attempt.With(ctx, handle{a.Tally}))
-	var others sync.WaitGroup
-	defer others.Wait()
+	var watcher, reader sync.WaitGroup
+	defer watcher.Wait()
 	defer fail(nil)
 
 	x := &exchange[T]{Attempt: a, pool: e.pool, queue: channel.New[*batch[T]](e.pool.queue)}
 	if a.StallTimeout > 0 {
-		others.Go(func() { x.watch(ctx, fail) })
+		watcher.Go(func() { x.watch(ctx, fail) })
 	}
-	w := receiver[T]{exchange: x}
-	var reader sync.WaitGroup
-	err := w.begin(ctx)
-	started := err == nil
-	if started {
-		reader.Go(func() {
-			err := errors.New("the reader's goroutine exited") // as t.Fatal makes it
-			defer func() {
-				if err != nil {
-					fail(fmt.Errorf("read: %w", err))
-				}
-				x.queue.Close(err)
-			}()
-			err = guard.Call(func() error { return x.send(ctx) })
-		})
-		err = w.receive(ctx)
-	}
-	if err != nil {
-		fail(err)
+	w, started := receiver[T]{exchange: x}, false
+	defer func() { // so that it is done even if the writer ends this goroutine
+		if err != nil {
+			fail(err)
+		}
 		reader.Wait()
-		if w.lost == nil {
+		if err != nil && w.lost == nil {
 			err = context.Cause(ctx)
 		}
 		err = w.rollback(ctx, err)
-	}
-	reader.Wait()
+		undone := !w.wrote || a.Sink.Rollback || a.Sink.Idempotent
+		outcome = Outcome{Receipts: w.receipts, LostCommit: w.lost, Repeatable: !started || a.Source.Repeatable && undone}
+	}()
 
-	undone := !w.wrote || a.Sink.Rollback || a.Sink.Idempotent
-	return Outcome{Receipts: w.receipts, LostCommit: w.lost, Repeatable: !started || a.Source.Repeatable && undone}, err
+	err = guard.ErrExited
+	return outcome, guard.Call(func() error {
+		if err := w.begin(ctx); err != nil {
+			return err
+		}
+		started = true
+		reader.Go(func() { x.read(ctx, fail) })
+		return w.receive(ctx)
+	})
+}
+
+// read is the reader's goroutine. However that ends, the writer learns of it.
+func (x *exchange[T]) read(ctx context.Context, fail context.CancelCauseFunc) {
+	err := guard.ErrExited
+	defer func() {
+		if err != nil {
+			fail(fmt.Errorf("read: %w", err))
+		}
+		x.queue.Close(err)
+	}()
+	err = guard.Call(func() error { return x.send(ctx) })
 }

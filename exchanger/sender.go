@@ -14,8 +14,6 @@ import (
 // linger is how long a slow reader's batch stays open before the next record closes it.
 const linger = 250 * time.Millisecond
 
-var errNoSlot = errors.New("the reader called Emit without Next, or after a Flush or Reject that abandoned its slot")
-
 // A sender is the reader's side of an exchange. It implements plugin.Sender.
 type sender[T any] struct {
 	// The batch being filled, unpacked so that a record costs no more than it must.
@@ -96,7 +94,7 @@ func (s *sender[T]) Next() *T {
 
 func (s *sender[T]) Emit() error {
 	if !s.filling {
-		return s.fail(errNoSlot) // or an earlier record would be sent again
+		return s.fail(slot.ErrNotFilled)
 	}
 	s.filling = false
 	rec := &s.slots[s.length]
@@ -185,10 +183,6 @@ func (s *sender[T]) Flush() error {
 	defer s.x.reading.beat()
 	counts := Counts{Read: int64(s.length) + s.filtered, Filtered: s.filtered, Bytes: int64(s.bytes)}
 	s.filtered = 0
-	if s.length == 0 {
-		s.x.Tally.add(counts)
-		return nil
-	}
 
 	start := time.Now()
 	for _, limiter := range s.x.Limiters {
@@ -198,6 +192,9 @@ func (s *sender[T]) Flush() error {
 	}
 	counts.LimitWait = time.Since(start)
 	s.x.Tally.add(counts) // before the writer can count them as written
+	if s.length == 0 {
+		return nil
+	}
 
 	s.batch.length, s.batch.bytes = s.length, s.bytes
 	if err := s.x.queue.Push(s.ctx, s.batch); err != nil {

@@ -3,9 +3,11 @@ package exchanger
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -47,6 +49,12 @@ func (x *exchange[T]) watch(ctx context.Context, fail context.CancelCauseFunc) {
 		case <-ctx.Done():
 			return
 		case <-timer.C:
+		}
+		// In a pause a plugin may be waiting for a lock that a held task has.
+		if i := slices.IndexFunc(x.Limiters, (*channel.Limiter).Paused); i >= 0 {
+			_ = x.Limiters[i].WaitResumed(ctx) // the next round notices the end of ctx
+			timer.Reset(x.StallTimeout)
+			continue
 		}
 		writerLeft, err := x.check(ctx, "writer", &x.writing, x.Sink.Lifecycle)
 		if err != nil {

@@ -181,6 +181,8 @@ func TestMomentsConvert(t *testing.T) {
 		{v: parsedAs(plugin.KindInstant, "1850-01-01T12:00:00Z"), to: toText, want: "01/01/1850 12:00:00Z"},
 		{v: plugin.UnixDate(1), to: toText, want: "02/01/1970"},
 		{v: plugin.TimeOfDay(13 * time.Hour), to: toText, want: "1:00 PM"},
+		{v: plugin.TimeOfDay(24 * time.Hour), to: toText, want: "24:00:00"},
+		{v: text("24:00:00"), to: clock, want: "24:00:00"},
 		{v: text("05/03/2024 10:00:00+08:00"), to: wall, want: "2024-03-04 20:00:00"},
 		{v: text("05/03/2024"), to: date, want: "2024-03-05"},
 		{v: text("1:00 pm"), to: clock, want: "13:00:00"},

@@ -19,7 +19,8 @@ type Formats struct {
 
 	// Timestamp, Date and Time are Java patterns, such as "yyyy-MM-dd HH:mm:ss", for
 	// writing those kinds; Timestamp serves instants too. Reading tries them in this
-	// order, then Extra, then ISO 8601, and the whole text must match.
+	// order, then Extra, then ISO 8601, and the whole text must match. The time 24:00:00,
+	// which no pattern can show, is written in ISO 8601.
 	Timestamp, Date, Time string
 	Extra                 []string
 
@@ -83,6 +84,9 @@ func (c *Converter) wallClock(v Value) Value { return Timestamp(time.Unix(v.Unix
 
 func (c *Converter) appendMoment(dst []byte, v Value) (_ []byte, err error) {
 	pattern := c.patterns.write[v.Kind()]
+	if v.Kind() == KindTime && (v.Duration() < 0 || v.Duration() >= 24*time.Hour) {
+		pattern = nil // which would show the end of the day as its start
+	}
 	withOffset := pattern != nil && pattern.HasOffset()
 	switch {
 	case v.Kind() == KindInstant && (withOffset || pattern == nil && !c.rules.Formats.OmitOffset):

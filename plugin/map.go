@@ -49,9 +49,9 @@ func (r mapReader[A, B]) Open(ctx context.Context, env Env) (Source[B], error) {
 		Tables: tables, Repeatable: inner.Repeatable, Split: inner.Split, Locate: inner.Locate,
 		Cursor: inner.Cursor, Release: inner.Release, Lifecycle: inner.Lifecycle,
 		Read: func(ctx context.Context, task Task, out Sender[B]) error {
-			return inner.Read(ctx, task, &mapSender[A, B]{
-				ctx: ctx, f: makers[task.Split.Table](), out: pinnedSender[B]{Sender: out, position: 1},
-			})
+			s := &mapSender[A, B]{ctx: ctx, f: makers[task.Split.Table](), out: pinnedSender[B]{Sender: out, position: 1}}
+			// The first error counts, even if the reader has swallowed or reworded it.
+			return s.out.fail(inner.Read(ctx, task, s))
 		},
 	}, nil
 }
@@ -61,46 +61,57 @@ type mapSender[A, B any] struct {
 	ctx      context.Context
 	f        mapFunc[A, B]
 	in, lent A
+	filling  bool // in has been handed out
 	out      pinnedSender[B]
 }
 
 func (s *mapSender[A, B]) Send(rec A) error {
 	s.lent = rec
-	slot.Copy(&s.in, &s.lent)
+	slot.Copy(s.Next(), &s.lent)
 	return s.Emit()
 }
 
 func (s *mapSender[A, B]) Next() *A {
 	slot.Empty(&s.in)
+	s.filling = true
 	return &s.in
 }
 
 func (s *mapSender[A, B]) Emit() error {
+	if !s.filling || s.out.err != nil {
+		return s.out.fail(slot.ErrNotFilled)
+	}
+	s.filling = false
 	err := s.f(s.ctx, &s.in, &s.out)
 	if err == nil || errors.Is(err, ErrSkip) {
 		// Inputs without outputs are work too, which the engine would take for a stall.
 		const idleInputs = 4096
 		s.out.position++
 		if s.out.idle++; s.out.idle%idleInputs == 0 {
-			return s.out.Flush()
+			return s.Flush()
 		}
 		return s.out.err
 	}
 	if _, bad := errors.AsType[*RecordError](err); !bad || s.out.err != nil {
-		return err
+		return s.out.fail(err)
 	}
 	raw, _ := json.Marshal(&s.in) // the cause alone is better than no reject
 	return s.Reject(raw, err)
 }
 
 func (s *mapSender[A, B]) Reject(raw []byte, cause error) error {
+	s.filling = false
 	err := s.out.Reject(raw, cause)
 	s.out.position++
 	return err
 }
 
 func (s *mapSender[A, B]) Mark(position int64) { s.out.position = position }
-func (s *mapSender[A, B]) Flush() error        { return s.out.Flush() }
+
+func (s *mapSender[A, B]) Flush() error {
+	s.filling = false
+	return s.out.fail(s.out.Flush())
+}
 
 // A pinnedSender gives all the outputs of one input that input's position.
 type pinnedSender[B any] struct {
@@ -126,6 +137,14 @@ func (s *pinnedSender[B]) Reject(raw []byte, cause error) error {
 }
 
 func (s *pinnedSender[B]) sent(err error) error {
-	s.idle, s.err = 0, err
-	return err
+	s.idle = 0
+	return s.fail(err)
+}
+
+// fail keeps the first error, and returns it.
+func (s *pinnedSender[B]) fail(err error) error {
+	if s.err == nil {
+		s.err = err
+	}
+	return s.err
 }

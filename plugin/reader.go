@@ -62,7 +62,8 @@ type Split struct {
 // A Sender takes the records of one attempt. It is not safe for concurrent use.
 // After a method has failed, Read must return that error.
 type Sender[T any] interface {
-	// Send sends a copy of rec, and blocks while the channel is full.
+	// Send sends a copy of rec, and blocks while the channel is full. Unless T is
+	// [Reusable] the copy is shallow, so leave what rec refers to unchanged afterwards.
 	Send(rec T) error
 
 	// Next returns the next slot, emptied, to be filled in place; Emit sends it.

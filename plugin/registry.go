@@ -16,10 +16,13 @@ import (
 // An embedded struct adds its fields. A `doc:"..."` tag describes the key to users. Use a
 // pointer to tell an absent key from a zero, [Secret] for passwords, and
 // [encoding.TextUnmarshaler] or [encoding/json.Unmarshaler] for types with a syntax or
-// several shapes. A single value is accepted where a list is wanted.
+// several shapes. A single value is accepted where a list is wanted. An
+// `example:"<JSON>"` tag puts the key into starter jobs, and a key whose doc starts with
+// "Ignored" is accepted but never decoded.
 //
 // The func validates without touching the outside, and reports each fault as a
-// [ParamError], several through [errors.Join].
+// [ParamError], several through [errors.Join]. It is also called when some keys could not
+// be decoded; their fields are then zero.
 type Factory struct {
 	Name    string
 	Summary string

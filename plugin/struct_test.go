@@ -274,6 +274,24 @@ func TestMapKeepsEachOutputsPlaceInTheSource(t *testing.T) {
 	}
 }
 
+func TestMapNeitherLosesNorDoublesForACarelessReader(t *testing.T) {
+	for want, read := range map[string]func(plugin.Sender[int]){
+		"odd":          func(out plugin.Sender[int]) { _, _ = out.Send(1), out.Send(2) },
+		"without Next": func(out plugin.Sender[int]) { _, _ = out.Send(2), out.Emit() },
+	} {
+		careless := plugin.ReaderFunc[int](func(_ context.Context, _ plugin.Task, out plugin.Sender[int]) error { read(out); return nil })
+		evens := plugin.Map(careless, func(_ context.Context, in *int, out plugin.Sender[int]) error {
+			if *in%2 == 1 {
+				return errors.New("odd")
+			}
+			return out.Send(*in)
+		})
+		if _, err := (container.Job[int]{Reader: evens, Writer: stream.Discard[int]()}).Run(t.Context()); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got the error %v, want one that says %q", err, want)
+		}
+	}
+}
+
 func TestMapConforms(t *testing.T) {
 	plugintest.TestReader(t, plugintest.ReaderHarness[string]{New: func(_ *testing.T, n int) (plugin.Reader[string], []string) {
 		var want []string

@@ -102,7 +102,8 @@ type Settlement struct {
 	Committed bool
 	// Receipt is what Commit returned, or would have.
 	Receipt []byte
-	// Entry is the [LedgerEntry] that was stored with the commit, if any was.
+	// Entry is the [LedgerEntry] that was stored with the commit. Without one, the report
+	// lacks the counts of a task whose process died just after committing it.
 	Entry []byte
 }
 

@@ -3,10 +3,14 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
 )
+
+// ErrExited stands for the result of a call that has neither returned nor panicked.
+var ErrExited = errors.New("a plugin or hook ended its goroutine, as runtime.Goexit and t.Fatal do")
 
 // Call returns f's error, or its panic as one.
 func Call(f func() error) (err error) {

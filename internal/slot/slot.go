@@ -1,7 +1,13 @@
 // Package slot empties, copies and measures records of any type.
 package slot
 
-import "reflect"
+import (
+	"errors"
+	"reflect"
+)
+
+// ErrNotFilled keeps a sender from sending an earlier record again.
+var ErrNotFilled = errors.New("the reader called Emit without Next, or after a Flush or Reject that abandoned its slot")
 
 // reusable mirrors plugin.Reusable, which this package lies beneath.
 type reusable[T any] interface {
