@@ -57,9 +57,11 @@ func NewBudget(config BudgetConfig) *Budget {
 // Limiter returns the limiter of the budget's rate, through which that can be changed.
 func (b *Budget) Limiter() *channel.Limiter { return b.limiter }
 
+func (b *Budget) boundsBytes() bool { return b != nil && b.channelBytes > 0 }
+
 // fit returns buffer within one channel's part of the bytes.
 func (b *Budget) fit(buffer exchanger.Buffer) exchanger.Buffer {
-	if b != nil && b.channelBytes > 0 {
+	if b.boundsBytes() {
 		buffer.ByteCapacity = min(buffer.ByteCapacity, b.channelBytes)
 	}
 	return buffer
@@ -111,14 +113,4 @@ func (b *Budget) grant() {
 		c.held++
 		close(c.granted)
 	}
-}
-
-// contended reports whether a task is waiting for a channel whose bytes are bounded.
-func (b *Budget) contended() bool {
-	if b == nil || b.channelBytes == 0 {
-		return false
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.waiting) > 0
 }

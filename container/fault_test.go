@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -353,4 +354,81 @@ func TestAValueThatAGuessedTypeCannotHoldIsNeverDropped(t *testing.T) {
 	})
 	report := fail(t, job, plugin.ErrInferredType, `record 7: column "zip": broken`, "declare it with types")
 	equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{})
+}
+
+func TestAPanicWhileNamingARejectRollsBack(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		var events journal
+		job, _ := numbersJob(100, 1)
+		job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) {
+			s.Locate = func(plugin.Task, int64) string { panic("nowhere") }
+		})
+		job.Writer = refusing(&events, func() error { return plugin.BadRecord("", errBroken) })
+		fail(t, job, nil, "nowhere")
+		equal(t, "events", events.take(), "rollback")
+	})
+}
+
+func TestAWriterThatEndsItsGoroutineRollsBack(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		var events journal
+		job, _ := numbersJob(100, 1)
+		job.Writer = refusing(&events, func() error { runtime.Goexit(); return nil })
+		fail(t, job, nil, "Goexit")
+		equal(t, "events", events.take(), "rollback")
+	})
+}
+
+// refusing is a writer whose every Write is write, and which notes its rollbacks.
+func refusing(events *journal, write func() error) plugin.Writer[int] {
+	return editWriter(stream.NewCollector[int](), func(_ plugin.Env, s *plugin.Sink[int]) {
+		s.Begin = func(context.Context, plugin.Task) (plugin.Tx[int], error) {
+			return refusingTx{events: events, write: write}, nil
+		}
+	})
+}
+
+type refusingTx struct {
+	plugin.Tx[int]
+	events *journal
+	write  func() error
+}
+
+func (tx refusingTx) Write(context.Context, []int) error { return tx.write() }
+func (tx refusingTx) Rollback(context.Context) error     { tx.events.add("rollback"); return nil }
+
+func TestATimeoutBetweenAttemptsSaysWhyTheyFailed(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, _ := numbersJob(10, 1)
+		job.Writer, job.Timeout = stream.FaultyWriter(job.Writer, stream.Fault{At: stream.Begin, Err: errFlaky}), time.Second
+		fail(t, job, context.DeadlineExceeded, "flaky")
+	})
+}
+
+func TestACancellationAfterPublishingIsNoFailure(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, _ := numbersJob(10, 1)
+		job.Reader, job.Timeout = stream.FaultyReader(job.Reader, stream.Fault{At: stream.Post, Delay: 2 * time.Second}), time.Second
+		succeed(t, job)
+	})
+}
+
+func TestAbortOutlivesItsContextAndAPanic(t *testing.T) {
+	var events journal
+	job, _ := numbersJob(10, 1)
+	job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) {
+		s.Memo = func() ([]byte, error) { return []byte("something to clean up"), nil }
+	})
+	job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
+		s.Cleanup = func(ctx context.Context, _ error) error { events.add("discards"); return ctx.Err() }
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	plan, err := job.Plan(ctx)
+	cancel()
+	if err := errors.Join(err, job.Abort(ctx, plan)); err != nil {
+		t.Error(err)
+	}
+	job.Reader = editReader(job.Reader, func(plugin.Env, *plugin.Source[int]) { panic("gone") })
+	wantError(t, job.Abort(t.Context(), plan), nil, "gone")
+	equal(t, "events", events.take(), "discards, discards")
 }

@@ -12,14 +12,18 @@ import (
 	"github.com/sluice-etl/sluice/exchanger"
 )
 
-// A stage is how far a run has come. The numbers are stored.
-type stage int
+// A milestone is how far a run has come. All but the first are stored, as numbers.
+type milestone int
 
 const (
-	stageNew       stage = 0 // it may be halfway through prepare
-	stagePrepared  stage = 1
-	stagePlanned   stage = 2
-	stageSucceeded stage = 3 // only the tidying is left
+	untouched milestone = iota // nothing outside has been changed
+	// A disposable run may have leftovers, but nothing to resume from: it is halfway
+	// through prepare, or has been given up.
+	disposable
+	prepared
+	planned
+	published // the writer's Post has succeeded
+	succeeded // only the tidying is left
 )
 
 // A journal is the format of a job's state. Its values are:
@@ -39,7 +43,10 @@ type storedRun struct {
 	Cursor  []byte `json:"cursor,omitempty"`
 	// Fingerprint is that of the job whose cursor this is.
 	Fingerprint string `json:"fingerprint,omitempty"`
-	Stage       stage  `json:"stage,omitempty"`
+	// Succeeded is the ID of the run that stored all this, if it did so on succeeding.
+	Succeeded string `json:"succeeded,omitempty"`
+
+	Reached milestone `json:"reached,omitempty"`
 	// Plan is nil when no run is unfinished.
 	Plan *Plan `json:"plan,omitempty"`
 }
@@ -164,7 +171,7 @@ func (j *journal) saveRejects(ctx context.Context, runID string, task int, tally
 	var lines bytes.Buffer
 	parts := 0
 	flush := func() error {
-		defer lines.Reset()
+		defer func() { lines = bytes.Buffer{} }() // a store may keep what it is given
 		parts++
 		return j.use(func(values state.Journal) error {
 			return values.Put(ctx, fmt.Sprintf("%s%06d", prefix, parts), lines.Bytes())

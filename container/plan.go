@@ -2,9 +2,11 @@ package container
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -49,6 +51,10 @@ type TaskGroup struct {
 	Channels int `json:"channels"`
 	// Tasks are the IDs of the group's tasks, in the order in which they start.
 	Tasks []int `json:"tasks"`
+}
+
+func newPlan(fingerprint string, cursor []byte) *Plan {
+	return &Plan{Version: planVersion, RunID: strings.ToLower(rand.Text()[:16]), Started: time.Now(), Fingerprint: fingerprint, Cursor: cursor}
 }
 
 // Stages returns the plan's groups, stage by stage.

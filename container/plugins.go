@@ -34,31 +34,30 @@ func (c chain[T]) transformers() []plugin.Transformer[T] {
 func (s *session[T]) env(joining bool, memo []byte) plugin.Env {
 	return plugin.Env{
 		RunID: s.plan.RunID, Logger: s.job.Logger, Formats: s.job.Formats, Channels: s.job.Channels,
-		Durable: s.stepwise || s.job.State.Store != nil, Joining: joining, Memo: memo,
+		Durable: s.mode.inSteps() || s.job.State.Store != nil, Joining: joining, Memo: memo,
 		Stateful: s.job.State.Store != nil, Cursor: s.plan.Cursor,
 	}
 }
 
 // open opens the plugins for s.plan, and checks that together they can do the job.
 func (s *session[T]) open(ctx context.Context) error {
-	s.tracker.update(func() { s.tracker.head.RunID = s.plan.RunID })
-	tables, err := s.openSource(ctx, s.env(s.stage >= stagePlanned, s.plan.SourceMemo))
+	tables, err := s.openSource(ctx, s.env(s.found >= planned, s.plan.SourceMemo))
 	if err != nil {
 		return err
 	}
-	if s.stage == stageNew {
+	if s.found == untouched {
 		s.plan.Tables = tables
 	} else if err := sameTables(s.plan.Tables, tables); err != nil {
 		return err
 	}
-	outputs, err := s.openSink(ctx, s.env(s.stage >= stagePrepared, s.plan.SinkMemo), tables)
+	outputs, err := s.openSink(ctx, s.env(s.found >= prepared, s.plan.SinkMemo), tables)
 	if err != nil {
 		return err
 	}
 	if err := s.checkPromises(outputs); err != nil {
 		return err
 	}
-	if s.stage == stageNew {
+	if s.found == untouched {
 		s.plan.ExactlyOnce = s.exactlyOnce()
 	}
 	return s.hooks.fire("Init", func(h *Hooks) error { return h.Init(ctx, outputs) })
@@ -145,11 +144,11 @@ func (s *session[T]) checkPromises(tables []plugin.Table) error {
 	return nil
 }
 
-func sameTables(planned, found []plugin.Table) error {
-	if len(planned) != len(found) {
-		return fmt.Errorf("the source has %w: it had %d tables, and has %d", plugin.ErrChanged, len(planned), len(found))
+func sameTables(known, found []plugin.Table) error {
+	if len(known) != len(found) {
+		return fmt.Errorf("the source has %w: it had %d tables, and has %d", plugin.ErrChanged, len(known), len(found))
 	}
-	for i, was := range planned {
+	for i, was := range known {
 		is := found[i]
 		if was.Name != is.Name {
 			return fmt.Errorf("the source has %w: it has %q in place of %q", plugin.ErrChanged, is.Name, was.Name)

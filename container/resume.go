@@ -61,30 +61,28 @@ var ErrCannotResume = errors.New("cannot resume")
 var errAbandoned = errors.New("the run was abandoned")
 
 // resumable reports whether this session stores the run's progress.
-func (s *session[T]) resumable() bool { return s.job.State.Store != nil && !s.stepwise && !s.dry }
+func (s *session[T]) resumable() bool { return s.job.State.Store != nil && s.mode == wholeRun }
 
-func (s *session[T]) lockState(ctx context.Context) (err error) {
+// loadState locks the job's state, if it has one, until the session closes.
+func (s *session[T]) loadState(ctx context.Context) (_ storedRun, err error) {
 	if store := s.job.State.Store; store != nil {
 		if s.journal.values, err = store.Lock(ctx, s.job.State.Key); err != nil {
-			return fmt.Errorf("state: %w", err)
+			return storedRun{}, fmt.Errorf("state: %w", err)
 		}
 	}
-	return nil
+	return s.journal.load(ctx)
 }
 
 // openOrResume is the init phase of a run that has no plan yet.
 func (s *session[T]) openOrResume(ctx context.Context) error {
-	if err := s.lockState(ctx); err != nil {
-		return err
-	}
-	stored, err := s.journal.load(ctx)
+	stored, err := s.loadState(ctx)
 	if err != nil {
 		return err
 	}
 	switch {
-	case stored.Plan != nil && s.stepwise:
+	case stored.Plan != nil && s.mode == firstStep:
 		return fmt.Errorf("%w run %s in steps; finish it with a whole run first", ErrCannotResume, stored.Plan.RunID)
-	case stored.Plan != nil && !s.dry:
+	case stored.Plan != nil && s.mode == wholeRun:
 		if resumed, err := s.resume(ctx, stored); resumed || err != nil {
 			return err
 		}
@@ -96,7 +94,7 @@ func (s *session[T]) openOrResume(ctx context.Context) error {
 		}
 		stored.Cursor = nil
 	}
-	s.newPlan(stored.Cursor)
+	s.takeUp(newPlan(s.job.State.Fingerprint, stored.Cursor), untouched)
 	return s.open(ctx)
 }
 
@@ -104,46 +102,65 @@ func (s *session[T]) openOrResume(ctx context.Context) error {
 func (s *session[T]) resume(ctx context.Context, stored storedRun) (resumed bool, err error) {
 	policy, plan := s.job.State.Policy, stored.Plan
 	obstacle := s.obstacle(plan)
-	cause := errAbandoned
 	switch {
-	case stored.Stage == stageSucceeded:
-		// Only the tidying was cut short, but whoever ran the job never saw it succeed.
-		cause, resumed = nil, obstacle == nil && policy != StartOver
-	case stored.Stage == stageNew || policy == StartOver:
-		// With Prepare unfinished, no record has been written and there is nothing to keep.
-	default:
-		if obstacle == nil {
-			s.plan, s.stage = plan, stored.Stage
-			s.job.Logger.InfoContext(ctx, "resuming", "run", plan.RunID, "started", plan.Started)
-			if obstacle = s.open(ctx); !errors.Is(obstacle, plugin.ErrChanged) {
-				return true, obstacle
-			}
-			obstacle = errors.Join(obstacle, s.plugins.close(ctx))
+	case stored.Reached == disposable || policy == StartOver || stored.Reached == succeeded && obstacle != nil:
+		return false, s.discard(ctx, stored)
+	case stored.Reached == succeeded:
+		return true, s.resumeTidying(ctx, plan)
+	case obstacle == nil:
+		s.takeUp(plan, stored.Reached)
+		s.job.Logger.InfoContext(ctx, "resuming", "run", plan.RunID, "started", plan.Started)
+		if obstacle = s.open(ctx); !errors.Is(obstacle, plugin.ErrChanged) {
+			return true, obstacle
 		}
-		if policy != ResumeOrStartOver {
-			return false, fmt.Errorf("%w run %s: %w", ErrCannotResume, plan.RunID, obstacle)
-		}
-		s.job.Logger.WarnContext(ctx, "starting over", "run", plan.RunID, "reason", obstacle)
+		obstacle = errors.Join(obstacle, s.plugins.close(ctx))
 	}
+	if policy != ResumeOrStartOver {
+		return false, fmt.Errorf("%w run %s: %w", ErrCannotResume, plan.RunID, obstacle)
+	}
+	s.job.Logger.WarnContext(ctx, "starting over", "run", plan.RunID, "reason", obstacle)
+	return false, s.discard(ctx, stored)
+}
 
-	if resumed {
-		s.plan, s.stage = plan, stageSucceeded
-		s.tracker.update(func() { s.tracker.head.RunID = plan.RunID })
-		if err := s.trackAll(ctx); err != nil {
-			return true, err
+// resumeTidying ends a run of which only the tidying was cut short. Whoever ran the job
+// never saw it succeed, so this session reports it as its own.
+func (s *session[T]) resumeTidying(ctx context.Context, plan *Plan) error {
+	s.takeUp(plan, published)
+	if err := s.trackAll(ctx); err != nil {
+		return err
+	}
+	if err := s.tidy(ctx, plan, nil); err != nil {
+		return err
+	}
+	s.reached = succeeded // the state goes last, when the job closes
+	return nil
+}
+
+// discard clears a stored run away.
+func (s *session[T]) discard(ctx context.Context, stored storedRun) error {
+	var cause error
+	if stored.Reached < published {
+		// The state says so first, or a crash could leave a run to be resumed without its staging.
+		stored.Reached, cause = disposable, errAbandoned
+		if err := s.journal.save(ctx, stored); err != nil {
+			return err
 		}
 	}
-	// Leftovers that cannot be reached any more must not block every later run.
-	if err := s.abandon(ctx, plan, cause); err != nil {
-		if ctx.Err() != nil {
-			return resumed, err
-		}
-		s.job.Logger.WarnContext(ctx, "an earlier run may have left staging behind", "run", plan.RunID, "error", err)
+	if err := s.tidy(ctx, stored.Plan, cause); err != nil {
+		return err
 	}
-	if s.over = resumed; resumed {
-		return true, nil // the state goes last, when the job closes
+	return s.journal.forgetRun(ctx)
+}
+
+// tidy is abandon, except that leftovers which cannot be reached any more do not block
+// every later run.
+func (s *session[T]) tidy(ctx context.Context, plan *Plan, cause error) error {
+	err := s.abandon(ctx, plan, cause)
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
-	return false, s.journal.forgetRun(ctx)
+	s.job.Logger.WarnContext(ctx, "an earlier run may have left staging behind", "run", plan.RunID, "error", err)
+	return nil
 }
 
 // obstacle says why the run of plan is not this job's to finish, if it is not.
@@ -162,8 +179,13 @@ func (s *session[T]) obstacle(plan *Plan) error {
 // abandon has the plugins clean up after another session's run. The writer does so even
 // if the reader cannot join it any more.
 func (s *session[T]) abandon(ctx context.Context, plan *Plan, cause error) error {
-	other := &session[T]{job: s.job, plan: plan, stepwise: true}
-	_, sourceErr := other.openSource(ctx, other.env(true, plan.SourceMemo))
+	ctx, release := guard.Outlive(ctx, guard.Grace)
+	defer release()
+	other := &session[T]{job: s.job, plan: plan, mode: otherStep}
+	sourceErr := guard.Call(func() error {
+		_, err := other.openSource(ctx, other.env(true, plan.SourceMemo))
+		return err
+	})
 	if errors.Is(sourceErr, plugin.ErrChanged) || plan.SourceMemo == nil {
 		sourceErr = nil
 	}
@@ -175,39 +197,43 @@ func (s *session[T]) abandon(ctx context.Context, plan *Plan, cause error) error
 }
 
 // store notes how far the run has come.
-func (s *session[T]) store(ctx context.Context, reached stage) error {
+func (s *session[T]) store(ctx context.Context, reached milestone) error {
 	if s.resumable() {
-		if err := s.journal.save(ctx, storedRun{Cursor: s.plan.Cursor, Fingerprint: s.job.State.Fingerprint, Stage: reached, Plan: s.plan}); err != nil {
+		if err := s.journal.save(ctx, storedRun{Cursor: s.plan.Cursor, Fingerprint: s.job.State.Fingerprint, Reached: reached, Plan: s.plan}); err != nil {
 			return err
 		}
 	}
-	s.stage = reached
+	s.reached = reached
 	return nil
 }
 
 // storeSuccess moves the cursor and ends the run in one write, so that neither can happen
 // without the other.
 func (s *session[T]) storeSuccess(ctx context.Context) error {
-	stored := storedRun{Cursor: s.plan.NextCursor, Fingerprint: s.job.State.Fingerprint}
+	stored := storedRun{Cursor: s.plan.NextCursor, Fingerprint: s.job.State.Fingerprint, Succeeded: s.plan.RunID}
 	if stored.Cursor == nil {
 		stored.Cursor = s.plan.Cursor
 	}
 	if s.resumable() {
-		stored.Stage, stored.Plan = stageSucceeded, s.plan
+		stored.Reached, stored.Plan = succeeded, s.plan
 	}
-	return s.journal.save(ctx, stored)
+	if err := s.journal.save(ctx, stored); err != nil {
+		return err
+	}
+	s.reached = succeeded
+	return nil
 }
 
 // trackAll follows the plan's tasks, from where the state says that they stand.
 func (s *session[T]) trackAll(ctx context.Context) error {
 	var done []TaskResult
-	if s.resumable() && !s.fresh {
+	if s.resumable() && s.found >= planned {
 		var err error
 		if done, err = s.journal.results(ctx, s.plan); err != nil {
 			return err
 		}
 	}
-	s.tracker.track(s.plan, s.plan.Tasks, done, s.sink.Staged)
+	s.tracker.track(s.plan, s.plan.Tasks, done, s.sink.Staged && s.found < published)
 	for _, result := range done {
 		if err := s.adopt(ctx, result); err != nil {
 			return err

@@ -246,3 +246,107 @@ func TestCombinationsThatCouldDoubleRecordsAreRefused(t *testing.T) {
 		equal(t, "events", events.take(), "")
 	}
 }
+
+// stagingJob is a statefulJob whose writer stages its records, and loses them at a Cleanup.
+// published is what its Post found there.
+func stagingJob(t *testing.T, faults ...stream.Fault) (job container.Job[int], published *[]int) {
+	job, _ = statefulJob(t, &journal{})
+	published = new([]int)
+	staging := stream.NewCollector[int]()
+	job.Writer = stream.FaultyWriter(editWriter(stream.Discard[int](), func(env plugin.Env, s *plugin.Sink[int]) {
+		*s, _ = staging.Open(t.Context(), env, nil)
+		s.Staged = true
+		s.Post = func(context.Context, []plugin.Receipt) error { *published = staging.Records(); return nil }
+		s.Cleanup = func(context.Context, error) error { *staging = stream.Collector[int]{}; return nil }
+	}), faults...)
+	return job, published
+}
+
+func TestARunWhoseStagingWasDiscardedIsNeverResumed(t *testing.T) {
+	for name, spoil := range map[string]func(*container.Job[int]){
+		"starting over":   func(job *container.Job[int]) { job.State.Policy = container.StartOver },
+		"too few records": func(job *container.Job[int]) { job.MinRecords = 101 },
+	} {
+		for changes, died := 0, true; died; changes++ {
+			job, published := stagingJob(t, thirdTaskFails)
+			fail(t, job, errBroken)
+			dying, left := job, changes
+			dying.State.Store = dyingStore{job.State.Store, &left}
+			spoil(&dying)
+			_, err := dying.Run(t.Context())
+			if died = left < 0; err != nil {
+				succeed(t, job)
+			}
+			equal(t, fmt.Sprintf("published after %s and %d changes", name, changes), len(*published), 100)
+		}
+	}
+}
+
+func TestARunThatHasPublishedIsNeitherPublishedAgainNorDiscarded(t *testing.T) {
+	for policy, want := range map[container.Policy]string{
+		container.Resume:    "writer tidies",
+		container.StartOver: "writer tidies, writer prepares, writer posts, writer tidies",
+	} {
+		var events journal
+		job, _ := statefulJob(t, &events)
+		job.Hooks = []container.Hooks{{PostHandle: func(context.Context, container.Report) error { return errBroken }}}
+		fail(t, job, errBroken)
+		equal(t, "events", events.take(), "writer prepares, writer posts")
+		job.Hooks, job.State.Policy = nil, policy
+		equal(t, "written", succeed(t, job).Written, 100)
+		equal(t, "events", events.take(), want)
+	}
+}
+
+func TestAResumedRunKeepsToTheJobsChannels(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, _ := statefulJob(t, &journal{}, stream.Fault{At: stream.Begin, Nth: 1, Err: errBroken}, stream.Fault{At: stream.Begin, Delay: time.Second})
+		job.Channels = 5
+		fail(t, job, errBroken)
+		job.Channels = 1
+		equal(t, "elapsed", succeed(t, job).Elapsed, 5*time.Second)
+	})
+}
+
+func TestASinkNeedNotKeepTheLedgerEntry(t *testing.T) {
+	job, sink := statefulJob(t, &journal{}, stream.Fault{At: stream.AfterCommit, Nth: 3, Err: errBroken})
+	job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
+		settle := s.Settle
+		s.Settle = func(ctx context.Context, task plugin.Task) (plugin.Settlement, error) {
+			settlement, err := settle(ctx, task)
+			return plugin.Settlement{Committed: settlement.Committed}, err
+		}
+	})
+	fail(t, job, errBroken)
+	equal(t, "resumed", succeed(t, job).TasksResumed, 3)
+	equal(t, "records", sink.Records(), upTo(100))
+}
+
+func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
+	end := 10
+	begin := func(job container.Job[int]) (finish func() error) {
+		plan, err := job.Plan(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		results, err := job.RunGroup(t.Context(), plan, plan.Groups[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		return func() error { _, err := job.Finish(t.Context(), plan, results); return err }
+	}
+	job, _ := statefulJob(t, &journal{}, thirdTaskFails)
+	job.Reader = incremental(&end, false)
+	finishOlder := begin(job)
+	end = 20
+	finishNewer := begin(job)
+	if err := errors.Join(finishNewer(), finishNewer()); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, finishOlder(), plugin.ErrChanged, "cursor")
+
+	end = 30
+	fail(t, job, errBroken)
+	wantError(t, finishNewer(), plugin.ErrChanged, "unfinished")
+	equal(t, "written", succeed(t, job).Written, 10)
+}

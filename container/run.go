@@ -2,34 +2,32 @@ package container
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sluice-etl/sluice/channel"
+	"github.com/sluice-etl/sluice/internal/guard"
 )
 
 // Run runs the job to its end. It returns a report even on failure, turns a panic in a
 // plugin or hook into an error, and leaves no goroutine or connection behind.
 // Cancelling ctx rolls back the open transactions.
 func (j Job[T]) Run(ctx context.Context) (Report, error) {
-	s := newSession(j)
+	s := newSession(j, wholeRun)
 	return s.do(ctx, s.whole)
 }
 
 // Start runs the job on a goroutine of its own.
 func (j Job[T]) Start(ctx context.Context) *Run {
 	ctx, cancel := context.WithCancel(ctx)
-	s := newSession(j)
+	s := newSession(j, wholeRun)
 	r := &Run{tracker: s.tracker, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(r.done)
 		defer cancel()
-		r.err = errExited
+		r.err = guard.ErrExited
 		r.report, r.err = s.do(ctx, s.whole)
 	}()
 	return r
 }
-
-var errExited = errors.New("a plugin or hook ended its goroutine, as runtime.Goexit and t.Fatal do")
 
 // A Run is a job that has been started. Its methods are safe for concurrent use, also
 // after it has ended.
@@ -68,8 +66,7 @@ func (r *Run) Wait() (Report, error) {
 
 // DryRun opens the plugins, validates the job and returns the plan that a fresh run
 // would follow. It prepares nothing, writes nothing and leaves the job's state as it is.
+// The hooks up to Schedule are called, except Prepare.
 func (j Job[T]) DryRun(ctx context.Context) (*Plan, error) {
-	s := newSession(j)
-	s.dry = true
-	return s.planOnly(ctx)
+	return newSession(j, dryRun).planOnly(ctx)
 }

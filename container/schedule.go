@@ -39,7 +39,8 @@ func (s *session[T]) runStage(ctx context.Context, groups []TaskGroup) error {
 	for _, group := range groups {
 		channels += group.Channels
 	}
-	gate := newGate(channels)
+	// The plan may have been made when the job had more channels.
+	gate := newGate(min(channels, s.job.Channels))
 
 	workers, stageCtx := errgroup.WithContext(ctx)
 	var failures failures
@@ -64,7 +65,7 @@ func (s *session[T]) runStage(ctx context.Context, groups []TaskGroup) error {
 	for _, group := range groups {
 		for _, id := range group.Tasks {
 			if _, pending := s.tracker.pending(id); pending {
-				return errExited
+				return guard.ErrExited
 			}
 		}
 	}
@@ -173,8 +174,8 @@ func (s *session[T]) takeLane() lane[T] {
 }
 
 func (s *session[T]) returnLane(l lane[T]) {
-	if s.job.Budget.contended() {
-		return // the bytes of its batches belong to whoever gets the channel
+	if s.job.Budget.boundsBytes() {
+		l.exchanger = exchanger.New[T](s.job.Buffer) // the bytes of its batches go with the channel
 	}
 	s.lanes.mu.Lock()
 	defer s.lanes.mu.Unlock()

@@ -283,3 +283,85 @@ func TestLargeRowsKeepMemoryNearTheByteCapacity(t *testing.T) {
 		})/2) // each of the batches goes over by such a row
 	})
 }
+
+func TestAPauseHoldsEverything(t *testing.T) {
+	inFakeTime(t, "a task that waits for the budget", func(t *testing.T) {
+		job, _ := splitsJob(1, 1, make([]plugin.Split, 1)...)
+		job.Budget = container.NewBudget(container.BudgetConfig{Channels: 1})
+		first := job.Start(t.Context())
+		synctest.Wait()
+		paused := job.Start(t.Context())
+		synctest.Wait()
+		paused.Pause()
+		<-first.Done()
+		synctest.Wait()
+		equal(t, "state", paused.Snapshot().TaskStatus[0].State, container.TaskWaiting)
+		equal(t, "another job", succeed(t, job).Elapsed, time.Second)
+		paused.Resume()
+		if _, err := paused.Wait(); err != nil {
+			t.Error(err)
+		}
+	})
+	inFakeTime(t, "a reader whose records are all filtered", func(t *testing.T) {
+		var read atomic.Int64
+		job, _ := numbersJob(1000, 1)
+		job.Transformers = each(func(*int) error { read.Add(1); time.Sleep(time.Second); return plugin.ErrSkip })
+		run := job.Start(t.Context())
+		synctest.Wait()
+		run.Pause()
+		time.Sleep(time.Minute)
+		equal(t, "read", read.Load(), 1)
+		run.Resume()
+		<-run.Done()
+	})
+	inFakeTime(t, "a writer that waits for a paused task's lock", func(t *testing.T) {
+		lock := make(chan struct{})
+		job, _ := numbersJob(100, 1)
+		job.Retry.Attempts = 1
+		job.Writer = interceptWrites(job.Writer, func(context.Context, plugin.Task, plugin.Tx[int], []int) error { <-lock; return nil })
+		run := job.Start(t.Context())
+		synctest.Wait()
+		run.Pause()
+		time.Sleep(time.Hour)
+		run.Resume()
+		time.Sleep(time.Minute)
+		close(lock)
+		if _, err := run.Wait(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestChannelLimitsHoldUnderAContendedBudget(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		job, _ := numbersJob(100, 2)
+		job.Reader, job.ChannelLimits.RecordsPerSecond = inTasks(job.Reader, 100), 10
+		job.Budget = container.NewBudget(container.BudgetConfig{Channels: 1, Bytes: 1 << 20})
+		job.Writer = stream.FaultyWriter(job.Writer, stream.Fault{At: stream.Begin, Delay: time.Millisecond})
+		wantAbout(t, "elapsed", succeed(t, job).Elapsed, 10*time.Second)
+	})
+}
+
+func TestAnIdleChannelKeepsNoneOfTheBudgetsBytes(t *testing.T) {
+	type page [1024]byte
+	const channels, bytes = 8, 32 << 20
+	var begun sync.WaitGroup
+	begun.Add(channels)
+	var held int64
+	before := liveHeap()
+	succeed(t, container.Job[page]{
+		Reader: stream.Generate(channels*4096, func(int64, *page) {}), Writer: stream.Discard[page](), Channels: channels,
+		Transformers: []plugin.Transformer[page]{plugin.Binder[page](func(_ plugin.Env, table plugin.Table) (plugin.Binding[page], error) {
+			return plugin.Binding[page]{Table: table, New: func() plugin.Transformer[page] {
+				begun.Done()
+				begun.Wait()
+				return each(func(*page) error { return nil })[0]
+			}}, nil
+		})},
+		Budget: container.NewBudget(container.BudgetConfig{Channels: channels, Bytes: bytes}),
+		Hooks:  []container.Hooks{{Post: func(context.Context, container.Report) error { held = liveHeap() - before; return nil }}},
+	})
+	if held > bytes/16 {
+		t.Errorf("a job that runs no task holds %d bytes", held)
+	}
+}

@@ -2,10 +2,8 @@ package container
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,21 +13,17 @@ import (
 )
 
 // A session is one process's part in a run: all of it, or one step.
-// This file takes it through the lifecycle.
+// This file takes it through the lifecycle as far as its tasks, and finish.go from there.
 type session[T any] struct {
 	job     *Job[T]
 	hooks   hookList
 	tracker *tracker
+	mode    mode
 
-	dry      bool // nothing may be changed
-	stepwise bool // the host keeps the plan and the results
-
-	plan      *Plan
-	stage     stage // how far the run had come when it was last stored
-	fresh     bool  // this session made the plan, so nobody else has begun its tasks
-	over      bool  // the run cannot go on after this session, so the plugins clean up
-	published bool  // the writer's Post has succeeded
-	journal   journal
+	plan *Plan
+	// found is how far others had brought the run, and reached how far it is now.
+	found, reached milestone
+	journal        journal
 	plugins[T]
 
 	lanes    lanes[T]
@@ -39,17 +33,28 @@ type session[T any] struct {
 	rejects  sync.Mutex   // orders the Reject hooks
 }
 
-func newSession[T any](j Job[T]) *session[T] {
+// A mode is the part of a run that a session plays.
+type mode int
+
+const (
+	wholeRun  mode = iota // Run and Start
+	dryRun                // DryRun, which changes nothing
+	firstStep             // Plan, after which the host keeps the plan and the results
+	lastStep              // Finish
+	otherStep             // RunGroup, Publish, Cleanup and Abort
+)
+
+func (m mode) inSteps() bool { return m >= firstStep }
+
+func newSession[T any](j Job[T], m mode) *session[T] {
 	job := j.withDefaults()
-	return &session[T]{job: job, hooks: newHookList(job.Hooks), tracker: newTracker(job.Name, job.Limits)}
+	return &session[T]{job: job, hooks: newHookList(job.Hooks), tracker: newTracker(job.Name, job.Limits), mode: m}
 }
 
-func (s *session[T]) newPlan(cursor []byte) {
-	s.stage = stageNew
-	s.plan = &Plan{
-		Version: planVersion, RunID: strings.ToLower(rand.Text()[:16]), Started: time.Now(),
-		Fingerprint: s.job.State.Fingerprint, Cursor: cursor,
-	}
+// takeUp makes the run of plan this session's.
+func (s *session[T]) takeUp(plan *Plan, found milestone) {
+	s.plan, s.found, s.reached = plan, found, found
+	s.tracker.update(func() { s.tracker.head.RunID = plan.RunID })
 }
 
 // do runs work between the Start hooks and the close phase.
@@ -120,7 +125,7 @@ func (s *session[T]) whole(ctx context.Context) error {
 		}
 		return s.runStages(ctx, s.plan.Stages())
 	})
-	if err != nil || s.stage == stageSucceeded {
+	if err != nil || s.reached == succeeded {
 		return err
 	}
 	return s.finish(ctx)
@@ -135,17 +140,17 @@ func (s *session[T]) makePlan(ctx context.Context, run func(context.Context) err
 	if err == nil {
 		err = s.phase(ctx, PhaseInit, s.openOrResume)
 	}
-	if err == nil && s.stage < stagePrepared && !s.dry {
+	if err == nil && s.reached < prepared && s.mode != dryRun {
 		err = s.phase(ctx, PhasePrepare, s.prepare)
 	}
-	if err == nil && s.stage < stagePlanned {
+	if err == nil && s.reached < planned {
 		err = s.phase(ctx, PhaseSplit, s.split)
 	}
-	if err != nil || s.stage == stageSucceeded {
+	if err != nil || s.reached == succeeded {
 		return err
 	}
 	return s.phase(ctx, PhaseSchedule, func(ctx context.Context) error {
-		if s.stage < stagePlanned {
+		if s.reached < planned {
 			if err := s.schedule(ctx); err != nil {
 				return err
 			}
@@ -155,10 +160,9 @@ func (s *session[T]) makePlan(ctx context.Context, run func(context.Context) err
 }
 
 func (s *session[T]) prepare(ctx context.Context) (err error) {
-	if err := s.store(ctx, stageNew); err != nil {
+	if err := s.store(ctx, disposable); err != nil {
 		return err
 	}
-	s.over = true // until a resumable run has stored that it is prepared
 	if err := call(ctx, "prepare the reader", s.source.Prepare); err != nil {
 		return err
 	}
@@ -171,11 +175,7 @@ func (s *session[T]) prepare(ctx context.Context) (err error) {
 	if s.plan.SinkMemo, err = memo(s.sink.Lifecycle); err != nil {
 		return err
 	}
-	if err := s.store(ctx, stagePrepared); err != nil {
-		return err
-	}
-	s.over = !s.resumable()
-	return nil
+	return s.store(ctx, prepared)
 }
 
 func (s *session[T]) split(ctx context.Context) error {
@@ -229,90 +229,5 @@ func (s *session[T]) schedule(ctx context.Context) error {
 		return fmt.Errorf("schedule: %w", err)
 	}
 	s.job.Logger.InfoContext(ctx, "job planned", "run", s.plan.RunID, "tasks", len(s.plan.Tasks), "groups", len(s.plan.Groups))
-	s.fresh = true
-	return s.store(ctx, stagePlanned)
-}
-
-// finish goes from post to hooks, once every task has committed.
-func (s *session[T]) finish(ctx context.Context) error {
-	if err := s.job.checkTotals(s.tracker.report().Counts); err != nil {
-		// Resuming could only fail in the same way, so a run that has published nothing ends.
-		s.over = s.over || s.resumable() && (s.sink.Staged || s.tracker.report().Written == 0)
-		return err
-	}
-	err := s.phase(ctx, PhasePost, func(ctx context.Context) error {
-		if err := s.post(ctx); err != nil {
-			return err
-		}
-		return s.hooks.fire("Post", func(h *Hooks) error { return h.Post(ctx, s.tracker.report()) })
-	})
-	if err != nil {
-		return err
-	}
-	// The data is published: a cancellation that comes now must not call that a failure.
-	ctx, release := guard.Outlive(ctx, guard.Grace)
-	defer release()
-	err = s.phase(ctx, PhasePostHandle, func(ctx context.Context) error {
-		return s.hooks.fire("PostHandle", func(h *Hooks) error { return h.PostHandle(ctx, s.tracker.report()) })
-	})
-	if err != nil {
-		return err
-	}
-	err = s.phase(ctx, PhaseHooks, func(ctx context.Context) error {
-		return s.hooks.fire("Success", func(h *Hooks) error { return h.Success(ctx, s.tracker.report()) })
-	})
-	if err != nil {
-		return err
-	}
-	if err := s.storeSuccess(ctx); err != nil {
-		return err
-	}
-	s.over = true
-	return nil
-}
-
-func (s *session[T]) post(ctx context.Context) error {
-	if err := call(ctx, "release the source", s.source.Release); err != nil {
-		return err
-	}
-	var receipts []plugin.Receipt
-	for _, result := range s.tracker.results() {
-		for _, data := range result.Receipts {
-			receipts = append(receipts, plugin.Receipt{Task: result.Task, Table: s.plan.Tasks[result.Task].Split.Table, Data: data})
-		}
-	}
-	post := func(side string, life plugin.Lifecycle) error {
-		if life.Post == nil {
-			return nil
-		}
-		// Post bears repeating for a resume, but statements of the user's in it may not,
-		// so it is never retried unasked.
-		return call(ctx, "post of the "+side, func(ctx context.Context) error { return life.Post(ctx, receipts) })
-	}
-	if err := post("writer", s.sink.Lifecycle); err != nil {
-		return err
-	}
-	s.published = true
-	s.tracker.update(func() { s.tracker.unpublished = false })
-	return post("reader", s.source.Lifecycle)
-}
-
-// close cleans up after a run that is over, and releases the plugins and the state.
-// What goes wrong here changes no data, so it is logged and fails no job: a caller who
-// ran a job again because of it would double its records.
-func (s *session[T]) close(ctx context.Context, cause error) {
-	var errs []error
-	if s.published {
-		cause = nil // whatever failed later, the plugins must not take the data back
-	}
-	if s.over {
-		errs = append(errs, s.cleanup(ctx, cause))
-	}
-	errs = append(errs, s.plugins.close(ctx))
-	if s.over && s.resumable() {
-		errs = append(errs, s.journal.forgetRun(ctx))
-	}
-	if err := errors.Join(append(errs, s.journal.unlock(ctx))...); err != nil {
-		s.job.Logger.WarnContext(ctx, "closing failed", "error", err)
-	}
+	return s.store(ctx, planned)
 }

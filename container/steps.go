@@ -1,6 +1,7 @@
 package container
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -19,9 +20,7 @@ import (
 // any process that has the same Job. The job's State keeps only its cursor: it is for the
 // host to keep the plan and the results.
 func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
-	s := newSession(j)
-	s.stepwise = true
-	return s.planOnly(ctx)
+	return newSession(j, firstStep).planOnly(ctx)
 }
 
 // PlanIf is [Job.Plan], which asks approve once the job has been validated and before
@@ -34,17 +33,14 @@ func (j Job[T]) PlanIf(ctx context.Context, approve func(context.Context, *Plan)
 		refusal = approve(ctx, s.plan)
 		return refusal
 	}})
-	s = newSession(j)
-	s.stepwise = true
+	s = newSession(j, firstStep)
 	plan, err := s.planOnly(ctx)
 	return plan, cmp.Or(refusal, err)
 }
 
 func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
 	_, err := s.do(ctx, func(ctx context.Context) error {
-		err := s.makePlan(ctx, func(context.Context) error { return nil })
-		s.over = s.over && err != nil
-		return err
+		return s.makePlan(ctx, func(context.Context) error { return nil })
 	})
 	if err != nil {
 		return nil, err
@@ -61,7 +57,7 @@ func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
 // of plan.Tasks only those that group lists are needed.
 func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]TaskResult, error) {
 	j.Limits = plan.limitsOf(group, j.Limits)
-	s := joinSession(j, plan)
+	s := joinSession(j, plan, otherStep)
 	_, err := s.do(ctx, func(ctx context.Context) error {
 		tasks, err := plan.tasksOf(group)
 		if err != nil {
@@ -79,30 +75,28 @@ func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]Ta
 }
 
 // Finish publishes a run whose groups have all succeeded, given their results in any
-// order, and cleans up. After a failure it may be called again, or else Abort.
+// order, and cleans up. After a failure it may be called again, or else Abort. It fails
+// with [plugin.ErrChanged] if another run has used the job's State since the plan was made.
 func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
-	s := joinSession(j, plan)
+	s := joinSession(j, plan, lastStep)
 	return s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
 }
 
 // Publish is [Job.Finish] without the cleaning up, for a host that may repeat a step that
 // has succeeded: until [Job.Cleanup], the target still knows what the run has done.
-// published says that the writer's Post has succeeded, even if something failed after it.
+// isPublished says that the writer's Post has succeeded, even if something failed after it.
 // Follow with Cleanup if so, and otherwise with Abort.
-func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (report Report, published bool, err error) {
-	s := joinSession(j, plan)
-	report, err = s.do(ctx, func(ctx context.Context) error {
-		defer func() { s.over = false }()
-		return s.finishPlan(ctx, results)
-	})
-	return report, s.published, err
+func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (report Report, isPublished bool, err error) {
+	s := joinSession(j, plan, otherStep)
+	report, err = s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
+	return report, s.reached >= published, err
 }
 
 func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error {
 	if err := s.plan.checkResults(results); err != nil {
 		return err
 	}
-	if err := s.lockState(ctx); err != nil {
+	if err := s.claimState(ctx); err != nil {
 		return err
 	}
 	if err := s.join(ctx); err != nil {
@@ -117,21 +111,36 @@ func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error
 func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, nil) }
 
 // Abort ends a planned run that will not be finished: the plugins discard what they have
-// staged. What was committed to the target itself stays.
+// staged. What was committed to the target itself stays. It works even if ctx has ended.
 func (j Job[T]) Abort(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, errAbandoned) }
 
 func (j Job[T]) end(ctx context.Context, plan *Plan, cause error) error {
-	s := joinSession(j, plan)
+	s := joinSession(j, plan, otherStep)
 	if err := errors.Join(s.job.validate(), checkVersion("the plan", plan.Version)); err != nil {
 		return err
 	}
 	return s.abandon(ctx, plan, cause)
 }
 
-func joinSession[T any](j Job[T], plan *Plan) *session[T] {
-	s := newSession(j)
-	s.stepwise, s.plan, s.stage = true, plan, stagePlanned
+func joinSession[T any](j Job[T], plan *Plan, m mode) *session[T] {
+	s := newSession(j, m)
+	s.takeUp(plan, planned)
 	return s
+}
+
+// claimState locks the state for the last step. Nobody held it between the steps, and
+// writing over what another run has left there would have the next one double records.
+func (s *session[T]) claimState(ctx context.Context) error {
+	stored, err := s.loadState(ctx)
+	switch {
+	case err != nil:
+		return err
+	case stored.Plan != nil:
+		return fmt.Errorf("the job's state has %w: it holds the unfinished run %s", plugin.ErrChanged, stored.Plan.RunID)
+	case stored.Cursor != nil && stored.Fingerprint == s.plan.Fingerprint && stored.Succeeded != s.plan.RunID && !bytes.Equal(stored.Cursor, s.plan.Cursor):
+		return fmt.Errorf("the job's cursor has %w, so another run has read the same rows; abort this one", plugin.ErrChanged)
+	}
+	return nil
 }
 
 // join opens the plugins for a plan that another step has made.

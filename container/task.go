@@ -28,8 +28,8 @@ func (s *session[T]) runTask(ctx context.Context, task plugin.Task, gate gate) e
 		again, err := t.admitted(ctx, gate)
 		if again && t.failures > failures {
 			t.job.Logger.WarnContext(ctx, "task will be retried", "task", task.ID, "attempt", t.task.Attempt, "error", err)
-			if err = t.job.Retry.wait(ctx, t.failures); err != nil {
-				again = false
+			if cause := t.job.Retry.wait(ctx, t.failures); cause != nil {
+				again, err = false, fmt.Errorf("%w, while waiting to retry after: %s", cause, err.Error())
 			}
 		}
 		switch {
@@ -60,8 +60,11 @@ func (t *taskRun[T]) admitted(ctx context.Context, gate gate) (again bool, err e
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
+	if t.tracker.limiter.Paused() {
+		return true, nil // it was paused while it waited, and other jobs can use the channel
+	}
 
-	if !t.fresh && t.canSettle() {
+	if t.found >= planned && t.canSettle() {
 		if done, err := t.adoptIfCommitted(ctx); done || err != nil {
 			return false, err
 		}
@@ -78,7 +81,9 @@ func (t *taskRun[T]) adoptIfCommitted(ctx context.Context) (done bool, err error
 		return false, err
 	}
 	result := TaskResult{RunID: t.plan.RunID, Task: t.task.ID, Receipts: [][]byte{settlement.Receipt}}
-	if result.Counts, err = exchanger.ParseLedgerEntry(settlement.Entry); err != nil {
+	if len(settlement.Entry) == 0 {
+		t.job.Logger.WarnContext(ctx, "the target kept no ledger entry for a committed task, so the report lacks its counts", "task", t.task.ID)
+	} else if result.Counts, err = exchanger.ParseLedgerEntry(settlement.Entry); err != nil {
 		return false, err
 	}
 	t.tracker.end(TaskCommitted, result)

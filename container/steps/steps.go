@@ -2,7 +2,7 @@
 // of a Kubernetes Job or the tasks of an Airflow DAG do.
 //
 // It keeps the plan and the results of [container.Job.Plan], [container.Job.RunGroup] and
-// [container.Job.Finish], and refuses a step that comes out of turn.
+// [container.Job.Publish], and refuses a step that comes out of turn.
 package steps
 
 import (
@@ -78,12 +78,39 @@ func (r Run[T]) RunGroup(ctx context.Context, id int) ([]container.TaskResult, e
 	return results, write(r.groupFile(plan, group, ".json"), results)
 }
 
+// A publication says that a run has published. It is stored before the cleaning up, after
+// which the target no longer knows.
+type publication struct {
+	// Report is nil while something that follows the publishing has failed.
+	Report *container.Report `json:"report"`
+}
+
 // Finish publishes the run once every group is done, and removes its files from Dir.
+// After any failure it may be called again.
 func (r Run[T]) Finish(ctx context.Context) (container.Report, error) {
 	plan, err := r.plan()
 	if err != nil {
 		return container.Report{}, err
 	}
+	var done publication
+	if err := read(r.publicationFile(plan), &done); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return container.Report{}, err
+	}
+	if done.Report == nil {
+		report, err := r.publish(ctx, plan)
+		if err != nil {
+			return report, err
+		}
+		done.Report = &report
+	}
+	// As in a whole run, leftovers fail no job whose data is in place.
+	if err := r.Job.Cleanup(ctx, plan); err != nil && r.Job.Logger != nil {
+		r.Job.Logger.WarnContext(ctx, "cleaning up failed", "run", plan.RunID, "error", err)
+	}
+	return *done.Report, r.forget(plan)
+}
+
+func (r Run[T]) publish(ctx context.Context, plan *container.Plan) (container.Report, error) {
 	var all []container.TaskResult
 	for _, group := range plan.Groups {
 		results, err := r.results(plan, group)
@@ -92,23 +119,37 @@ func (r Run[T]) Finish(ctx context.Context) (container.Report, error) {
 		}
 		all = append(all, results...)
 	}
-	report, err := r.Job.Finish(ctx, plan, all)
-	if err != nil {
+	report, published, err := r.Job.Publish(ctx, plan, all)
+	switch {
+	case err == nil:
+		return report, write(r.publicationFile(plan), publication{&report})
+	case published:
+		return report, errors.Join(err, write(r.publicationFile(plan), publication{}))
+	default:
 		return report, err
 	}
-	return report, r.forget(plan)
 }
 
 // Abort gives the run up, as [container.Job.Abort] does, and removes its files from Dir.
+// What it has published stays.
 func (r Run[T]) Abort(ctx context.Context) error {
 	plan, err := r.plan()
 	if err != nil {
 		return err
 	}
-	if err := r.Job.Abort(ctx, plan); err != nil {
+	if _, err = os.Stat(r.publicationFile(plan)); err == nil {
+		err = r.Job.Cleanup(ctx, plan)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = r.Job.Abort(ctx, plan)
+	}
+	if err != nil {
 		return err
 	}
 	return r.forget(plan)
+}
+
+func (r Run[T]) publicationFile(plan *container.Plan) string {
+	return filepath.Join(r.Dir, plan.RunID+"-published.json")
 }
 
 func (r Run[T]) planFile() string { return filepath.Join(r.Dir, "plan.json") }
@@ -137,7 +178,10 @@ func (r Run[T]) results(plan *container.Plan, group container.TaskGroup) (result
 }
 
 func (r Run[T]) forget(plan *container.Plan) error {
-	err := os.Remove(r.planFile())
+	if err := os.Remove(r.planFile()); err != nil {
+		return err
+	}
+	err := os.RemoveAll(r.publicationFile(plan))
 	for _, group := range plan.Groups {
 		err = errors.Join(err, os.RemoveAll(r.groupFile(plan, group, ".json")), os.RemoveAll(r.groupFile(plan, group, ".begun")))
 	}

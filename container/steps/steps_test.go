@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/steps"
+	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -85,5 +88,45 @@ func TestStepsOutOfTurnAreRefused(t *testing.T) {
 
 	if left, _ := os.ReadDir(run.Dir); fmt.Sprint(written) != "[1 1 2]" || len(left) > 0 {
 		t.Errorf("wrote %v, and left %v", written, left)
+	}
+}
+
+// noting is a writer that notes its last steps, and dies in the first of its cleanups.
+type noting struct{ events *[]string }
+
+func (w noting) Open(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[int], error) {
+	sink, err := stream.Discard[int]().Open(ctx, env, tables)
+	sink.Post = func(context.Context, []plugin.Receipt) error { *w.events = append(*w.events, "post"); return nil }
+	sink.Cleanup = func(_ context.Context, cause error) error {
+		if *w.events = append(*w.events, fmt.Sprint("cleanup ", cause)); len(*w.events) == 2 {
+			runtime.Goexit()
+		}
+		return nil
+	}
+	return sink, err
+}
+
+func TestARunThatDiedWhileCleaningUpIsNeitherPublishedAgainNorDiscarded(t *testing.T) {
+	for _, abort := range []bool{false, true} {
+		var events []string
+		run := steps.Run[int]{Dir: t.TempDir(), Job: container.Job[int]{Reader: stream.FromSlice([]int{1}), Writer: noting{&events}}}
+		_, err := run.Plan(t.Context())
+		if _, groupErr := run.RunGroup(t.Context(), 0); err != nil || groupErr != nil {
+			t.Fatal(err, groupErr)
+		}
+		var dying sync.WaitGroup
+		dying.Go(func() { _, _ = run.Finish(t.Context()) })
+		dying.Wait()
+
+		report := container.Report{Counts: exchanger.Counts{Written: 1}}
+		if abort {
+			err = run.Abort(t.Context())
+		} else {
+			report, err = run.Finish(t.Context())
+		}
+		left, _ := os.ReadDir(run.Dir)
+		if err != nil || report.Written != 1 || len(left) > 0 || strings.Join(events, ", ") != "post, cleanup <nil>, cleanup <nil>" {
+			t.Errorf("abort %t: got %v, %d written, the events %q and the files %v", abort, err, report.Written, events, left)
+		}
 	}
 }
