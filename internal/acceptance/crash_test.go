@@ -30,7 +30,7 @@ const (
 	atCommit = "commit"
 )
 
-var logLine = regexp.MustCompile(`phase=(init|prepare|split|post|close)$|msg="(job planned|attempt ended)"|msg=(resuming)`)
+var logLine = regexp.MustCompile(`\| phase: (init|prepare|split|post|close)\b|[A-Z] (job planned|attempt ended) \||INFO (resuming) \|`)
 
 // stretchOf returns the stretch that a line of the log begins, if any.
 func stretchOf(line string) string {
@@ -215,6 +215,9 @@ func TestAKilledJobResumesWithEachRowOnce(t *testing.T) {
 			scenarios[name](t, v)
 			k := &killer{victim: v, t: t, random: newRandom(t), lasts: map[string]time.Duration{}, tally: &all}
 			k.round(0) // to time its stretches
+			if k.lasts[inPrepare] == 0 || k.lasts[inTasks] == 0 {
+				t.Fatalf("the stretches cannot be found in the log, so no kill would ever strike:\n%s", &k.log)
+			}
 			for goal := all.total() + each; all.total() < goal; {
 				k.round(min(2+k.random.IntN(5), goal-all.total()))
 			}
