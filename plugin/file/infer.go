@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -178,8 +179,11 @@ func plainScale(text []byte) (scale int, plain bool) {
 		text = text[1:]
 	}
 	point := len(text)
-	for i, c := range text {
-		if c-'0' > 9 {
+	for i := 0; i < len(text); i++ {
+		for i+8 < len(text) && allDigits(binary.LittleEndian.Uint64(text[i:])) {
+			i += 8
+		}
+		if c := text[i]; c-'0' > 9 {
 			if c != '.' || point < i {
 				return 0, false
 			}
@@ -188,4 +192,10 @@ func plainScale(text []byte) (scale int, plain bool) {
 	}
 	plain = point > 0 && point != len(text)-1 && (text[0] != '0' || point == 1)
 	return max(len(text)-point-1, 0), plain
+}
+
+// allDigits looks at eight bytes at once: each starts with 3, also after 6 is added to it.
+func allDigits(word uint64) bool {
+	const everyByte, high = 0x0101010101010101, 0xf0f0f0f0f0f0f0f0
+	return word&high == '0'*everyByte && (word+6*everyByte)&high == '0'*everyByte
 }

@@ -102,11 +102,14 @@ func (q *Quoter) isSpecial(c byte) bool {
 // suspect looks at eight bytes at a time for special ones and those up to CR. In word-x&^word
 // the top bit of some byte is set exactly if some byte of word is less than that of x.
 func (q *Quoter) suspect(text []byte) bool {
-	var found uint64
-	for i := 0; i < len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[min(i, len(text)-8):])
-		a, b, c := word^q.special[0], word^q.special[1], word^q.special[2]
-		found |= (a-everyByte)&^a | (b-everyByte)&^b | (c-everyByte)&^c | (word-('\r'+1)*everyByte)&^word
+	x, y, z := q.special[0], q.special[1], q.special[2]
+	look := func(word uint64) uint64 {
+		a, b, c := word^x, word^y, word^z
+		return (a-everyByte)&^a | (b-everyByte)&^b | (c-everyByte)&^c | (word-('\r'+1)*everyByte)&^word
+	}
+	found := look(binary.LittleEndian.Uint64(text[len(text)-8:]))
+	for ; len(text) > 8; text = text[8:] {
+		found |= look(binary.LittleEndian.Uint64(text))
 	}
 	return found&(0x80*everyByte) != 0
 }
