@@ -31,6 +31,8 @@ func (q *query) cast(c plugin.Column) string {
 		return asUnsigned
 	case c.Type == "tinyint(1)" && q.server.address == nil: // a host's pool may make true of 5
 		return asSigned
+	case mayLackMapping(c):
+		return asMappedText
 	default:
 		return ""
 	}

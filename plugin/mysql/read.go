@@ -72,7 +72,11 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 	}
 	decoders := q.decoders(result)
 	var zeros int64
+	mapped := &mappedSender{Sender: out}
 	for i, column := range scan.Schema {
+		if mayLackMapping(column) {
+			decoders[i], out = mapped.decoder(column), mapped
+		}
 		if c.zeroAsNull() && isMoment(column.Kind) {
 			decoders[i] = nullingZeros(decoders[i], &zeros)
 		}

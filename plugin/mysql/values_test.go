@@ -289,6 +289,20 @@ func TestASessionsCharacterSetChangesNoText(t *testing.T) {
 	})
 }
 
+func TestACharacterThatUnicodeLacksIsRejected(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table src (id int primary key, v text charset gbk)", "create view seen as select * from src",
+			"insert into src values (1, _gbk x'B1B1AAA13F'), (2, '北?'), (3, ''), (4, null)")
+		for _, table := range []string{"src", "seen"} {
+			rejects := runRejecting(t, job{Reader: from(d, table), Writer: into(d, table+"_copy")})
+			if len(rejects) != 1 || rejects[0].Column != "v" || !strings.Contains(string(rejects[0].Raw), "B1B1AAA13F") {
+				t.Errorf("rejects are %v", rejects)
+			}
+			holds(t, d, "select * from "+table+"_copy order by id", "2|北?", "3|", "4|NULL")
+		}
+	})
+}
+
 func TestLargeValues(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		var rows [][]plugin.Value
