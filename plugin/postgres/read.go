@@ -15,10 +15,11 @@ const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 // rewrittenQuery names the tables that this transaction has read whose files are not those
 // that its snapshot knows. TRUNCATE and ALTER TABLE leave such a table looking empty.
+// Before version 14, pg_identify_object fails on the relation of another database's lock.
 const rewrittenQuery = `
-	SELECT l.relation::regclass FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
-	WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND l.relation >= 16384
-		AND c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(l.relation), 0)
+	WITH l AS MATERIALIZED (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384)
+	SELECT l.relation::regclass FROM l LEFT JOIN pg_class c ON c.oid = l.relation
+	WHERE c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(l.relation), 0)
 		AND (pg_identify_object('pg_class'::regclass, l.relation, 0)).type IN ('table', 'materialized view')`
 
 // Read sends its transaction and its query together, in one round trip.
