@@ -413,7 +413,7 @@ func TestACancellationAfterPublishingIsNoFailure(t *testing.T) {
 	})
 }
 
-func TestAbortOutlivesItsContextAndAPanic(t *testing.T) {
+func TestCleanupOutlivesItsContextAndAPanic(t *testing.T) {
 	var events journal
 	job, _ := numbersJob(10, 1)
 	job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) {
@@ -425,10 +425,10 @@ func TestAbortOutlivesItsContextAndAPanic(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	plan, err := job.Plan(ctx)
 	cancel()
-	if err := errors.Join(err, job.Abort(ctx, plan)); err != nil {
+	if err := errors.Join(err, job.Cleanup(ctx, plan)); err != nil {
 		t.Error(err)
 	}
 	job.Reader = editReader(job.Reader, func(plugin.Env, *plugin.Source[int]) { panic("gone") })
-	wantError(t, job.Abort(t.Context(), plan), nil, "gone")
+	wantError(t, job.Cleanup(t.Context(), plan), nil, "gone")
 	equal(t, "events", events.take(), "discards, discards")
 }

@@ -57,17 +57,22 @@ func (s *session[T]) post(ctx context.Context) error {
 	if err := call(ctx, "release the source", s.source.Release); err != nil {
 		return err
 	}
-	if s.reached < published {
-		if err := post(ctx, "writer", s.sink.Lifecycle); err != nil {
+	var err error
+	reached := posted
+	if s.reached < posted {
+		if err = post(ctx, "writer", s.sink.Lifecycle); errors.Is(err, plugin.ErrPublished) {
+			reached = published
+		} else if err != nil {
 			return err
 		}
-		s.tracker.update(func() { s.tracker.unpublished = false })
 	}
+	s.tracker.update(func() { s.tracker.unpublished = false })
+	s.plan.Published = true
 
 	// The data is published: a cancellation that comes now must not call that a failure.
 	ctx, release := guard.Outlive(ctx, guard.Grace)
 	defer release()
-	if err := s.store(ctx, published); err != nil {
+	if err := also(err, s.store(ctx, reached)); err != nil {
 		return err
 	}
 	if err := post(ctx, "reader", s.source.Lifecycle); err != nil {

@@ -22,7 +22,8 @@ const (
 	disposable
 	prepared
 	planned
-	published // the writer's Post has succeeded
+	published // the records are in place, though the writer's Post may have failed after that
+	posted    // the writer's Post has succeeded
 	succeeded // only the tidying is left
 )
 

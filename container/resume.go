@@ -125,11 +125,11 @@ func (s *session[T]) resume(ctx context.Context, stored storedRun) (resumed bool
 // resumeTidying ends a run of which only the tidying was cut short. Whoever ran the job
 // never saw it succeed, so this session reports it as its own.
 func (s *session[T]) resumeTidying(ctx context.Context, plan *Plan) error {
-	s.takeUp(plan, published)
+	s.takeUp(plan, posted)
 	if err := s.trackAll(ctx); err != nil {
 		return err
 	}
-	if err := s.tidy(ctx, plan, nil); err != nil {
+	if err := s.tidy(ctx, plan); err != nil {
 		return err
 	}
 	s.reached = succeeded // the state goes last, when the job closes
@@ -138,15 +138,14 @@ func (s *session[T]) resumeTidying(ctx context.Context, plan *Plan) error {
 
 // discard clears a stored run away.
 func (s *session[T]) discard(ctx context.Context, stored storedRun) error {
-	var cause error
 	if stored.Reached < published {
 		// The state says so first, or a crash could leave a run to be resumed without its staging.
-		stored.Reached, cause = disposable, errAbandoned
+		stored.Reached = disposable
 		if err := s.journal.save(ctx, stored); err != nil {
 			return err
 		}
 	}
-	if err := s.tidy(ctx, stored.Plan, cause); err != nil {
+	if err := s.tidy(ctx, stored.Plan); err != nil {
 		return err
 	}
 	return s.journal.forgetRun(ctx)
@@ -154,8 +153,8 @@ func (s *session[T]) discard(ctx context.Context, stored storedRun) error {
 
 // tidy is abandon, except that leftovers which cannot be reached any more do not block
 // every later run.
-func (s *session[T]) tidy(ctx context.Context, plan *Plan, cause error) error {
-	err := s.abandon(ctx, plan, cause)
+func (s *session[T]) tidy(ctx context.Context, plan *Plan) error {
+	err := s.abandon(ctx, plan)
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
@@ -178,9 +177,13 @@ func (s *session[T]) obstacle(plan *Plan) error {
 
 // abandon has the plugins clean up after another session's run. The writer does so even
 // if the reader cannot join it any more.
-func (s *session[T]) abandon(ctx context.Context, plan *Plan, cause error) error {
+func (s *session[T]) abandon(ctx context.Context, plan *Plan) error {
 	ctx, release := guard.Outlive(ctx, guard.Grace)
 	defer release()
+	cause := errAbandoned
+	if plan.Published {
+		cause = nil
+	}
 	other := &session[T]{job: s.job, plan: plan, mode: otherStep}
 	sourceErr := guard.Call(func() error {
 		_, err := other.openSource(ctx, other.env(true, plan.SourceMemo))

@@ -350,3 +350,32 @@ func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
 	wantError(t, finishNewer(), plugin.ErrChanged, "unfinished")
 	equal(t, "written", succeed(t, job).Written, 10)
 }
+
+func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
+	late := func(events *journal) container.Job[int] {
+		job, _ := statefulJob(t, events, stream.Fault{At: stream.Post, Nth: 1, Err: plugin.Published(errBroken)})
+		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.Staged = true })
+		return job
+	}
+	var events journal
+	job := late(&events)
+	report := fail(t, job, plugin.ErrPublished, "broken")
+	equal(t, "written and staged", [2]int64{report.Written, report.Staged}, [2]int64{100, 0})
+	succeed(t, job)
+	equal(t, "events of a resumed run", events.take(), "writer prepares, writer posts, writer tidies")
+
+	job = late(&events)
+	job.State.Store = nil
+	fail(t, job, plugin.ErrPublished)
+	equal(t, "events without state", events.take(), "writer prepares, writer tidies")
+
+	job = late(&events)
+	plan, err := job.Plan(t.Context())
+	results, groupErr := job.RunGroup(t.Context(), plan, plan.Groups[0])
+	_, finishErr := job.Finish(t.Context(), plan, results)
+	wantError(t, finishErr, plugin.ErrPublished)
+	if err := errors.Join(err, groupErr, job.Cleanup(t.Context(), plan)); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "events in steps", events.take(), "writer prepares, writer tidies")
+}

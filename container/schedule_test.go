@@ -176,10 +176,13 @@ func TestAJobRunsInSteps(t *testing.T) {
 		equal(t, "events", j.take(), "writer prepares, writer posts, writer tidies")
 		wantAbout(t, "the job's rate holds over its groups", report.Elapsed, 10*time.Second)
 
-		if err := job.Abort(t.Context(), plan); err != nil {
-			t.Error(err)
+		for _, want := range []string{"writer tidies", "writer discards"} {
+			if err := job.Cleanup(t.Context(), plan); err != nil {
+				t.Error(err)
+			}
+			equal(t, "events", j.take(), want)
+			plan.Published = false
 		}
-		equal(t, "events", j.take(), "writer discards")
 
 		plan.Version = 99
 		_, err = job.RunGroup(t.Context(), plan, plan.Groups[0])

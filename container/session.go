@@ -41,7 +41,7 @@ const (
 	dryRun                // DryRun, which changes nothing
 	firstStep             // Plan, after which the host keeps the plan and the results
 	lastStep              // Finish
-	otherStep             // RunGroup, Publish, Cleanup and Abort
+	otherStep             // RunGroup, Publish and Cleanup
 )
 
 func (m mode) inSteps() bool { return m >= firstStep }

@@ -14,7 +14,7 @@ import (
 
 // Plan is the first step of a run that the host drives: it goes from preHandle to the
 // dealing of groups, so it does prepare the target. Follow it with [Job.RunGroup] for each
-// group, stage by stage, and then [Job.Finish] or [Job.Abort].
+// group, stage by stage, and then [Job.Finish] or [Job.Cleanup].
 //
 // Each step opens and closes the plugins, calls the Start and Done hooks, and may run in
 // any process that has the same Job. The job's State keeps only its cursor: it is for the
@@ -25,7 +25,7 @@ func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
 
 // PlanIf is [Job.Plan], which asks approve once the job has been validated and before
 // anything is changed. The plan has its RunID, Tables and ExactlyOnce by then, and is
-// enough for [Job.Abort] should this process die. An error from approve ends the step.
+// enough for [Job.Cleanup] should this process die. An error from approve ends the step.
 func (j Job[T]) PlanIf(ctx context.Context, approve func(context.Context, *Plan) error) (*Plan, error) {
 	var s *session[T]
 	var refusal error
@@ -75,7 +75,7 @@ func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]Ta
 }
 
 // Finish publishes a run whose groups have all succeeded, given their results in any
-// order, and cleans up. After a failure it may be called again, or else Abort. It fails
+// order, and cleans up. After a failure it may be called again, or else Cleanup. It fails
 // with [plugin.ErrChanged] if another run has used the job's State since the plan was made.
 func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
 	s := joinSession(j, plan, lastStep)
@@ -84,12 +84,9 @@ func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (R
 
 // Publish is [Job.Finish] without the cleaning up, for a host that may repeat a step that
 // has succeeded: until [Job.Cleanup], the target still knows what the run has done.
-// isPublished says that the writer's Post has succeeded, even if something failed after it.
-// Follow with Cleanup if so, and otherwise with Abort.
-func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (report Report, isPublished bool, err error) {
+func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
 	s := joinSession(j, plan, otherStep)
-	report, err = s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
-	return report, s.reached >= published, err
+	return s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
 }
 
 func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error {
@@ -103,28 +100,29 @@ func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error
 		return err
 	}
 	s.tracker.update(func() { s.tracker.head.Started = s.plan.Started })
-	s.tracker.track(s.plan, s.plan.Tasks, results, s.sink.Staged)
+	s.tracker.track(s.plan, s.plan.Tasks, results, s.sink.Staged && !s.plan.Published)
 	return s.finish(ctx)
 }
 
-// Cleanup removes what a run that has published kept for itself.
-func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, nil) }
-
-// Abort ends a planned run that will not be finished: the plugins discard what they have
-// staged. What was committed to the target itself stays. It works even if ctx has ended.
-func (j Job[T]) Abort(ctx context.Context, plan *Plan) error { return j.end(ctx, plan, errAbandoned) }
-
-func (j Job[T]) end(ctx context.Context, plan *Plan, cause error) error {
+// Cleanup ends a planned run that [Job.Finish] has not ended: the plugins remove what it kept
+// for itself. Unless plan.Published is set, that includes the records that it has staged;
+// what was committed to the target itself stays. It works even if ctx has ended, and calls
+// no hooks.
+func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error {
 	s := joinSession(j, plan, otherStep)
 	if err := errors.Join(s.job.validate(), checkVersion("the plan", plan.Version)); err != nil {
 		return err
 	}
-	return s.abandon(ctx, plan, cause)
+	return s.abandon(ctx, plan)
 }
 
 func joinSession[T any](j Job[T], plan *Plan, m mode) *session[T] {
 	s := newSession(j, m)
-	s.takeUp(plan, planned)
+	if plan.Published {
+		s.takeUp(plan, published)
+	} else {
+		s.takeUp(plan, planned)
+	}
 	return s
 }
 
@@ -138,7 +136,7 @@ func (s *session[T]) claimState(ctx context.Context) error {
 	case stored.Plan != nil:
 		return fmt.Errorf("the job's state has %w: it holds the unfinished run %s", plugin.ErrChanged, stored.Plan.RunID)
 	case stored.Cursor != nil && stored.Fingerprint == s.plan.Fingerprint && stored.Succeeded != s.plan.RunID && !bytes.Equal(stored.Cursor, s.plan.Cursor):
-		return fmt.Errorf("the job's cursor has %w, so another run has read the same rows; abort this one", plugin.ErrChanged)
+		return fmt.Errorf("the job's cursor has %w, so another run has read the same rows; give this one up", plugin.ErrChanged)
 	}
 	return nil
 }

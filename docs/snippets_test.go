@@ -46,7 +46,7 @@ func inSteps(ctx context.Context, job container.Job[Order]) (container.Report, e
 	for _, group := range plan.Groups { // those of one stage may run at once
 		done, err := job.RunGroup(ctx, plan, group)
 		if err != nil {
-			return container.Report{}, errors.Join(err, job.Abort(ctx, plan))
+			return container.Report{}, errors.Join(err, job.Cleanup(ctx, plan))
 		}
 		results = append(results, done...)
 	}

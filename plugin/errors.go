@@ -19,7 +19,20 @@ var (
 	// ErrChanged is wrapped by an Open that cannot join a run because its source or
 	// target is no longer the one that the run was planned for.
 	ErrChanged = errors.New("changed since the run was planned")
+
+	// ErrPublished is wrapped by the errors that [Published] has marked. A job that fails
+	// with it has written its records, and running it afresh would write them again.
+	ErrPublished = errors.New("the records are published")
 )
+
+// Published marks err, in a sink's [Lifecycle.Post], as one that came after all the records
+// were in place. They then count as written, and are never discarded. It returns nil for nil.
+func Published(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w, but a later step failed: %w", ErrPublished, err)
+}
 
 // Transient marks err as one that another attempt may not meet: a lost connection, a
 // deadlock, a throttled request. It returns nil for nil.

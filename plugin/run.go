@@ -85,7 +85,8 @@ type Lifecycle struct {
 	Probe func(ctx context.Context, task Task) (Activity, error)
 
 	// Post publishes, after every task has committed. It gets their receipts in source
-	// order. After a crash it is called again, so it must bear repeating.
+	// order. After a crash it is called again, so it must bear repeating. A sink marks
+	// an error that follows the publishing with [Published].
 	Post func(ctx context.Context, receipts []Receipt) error
 
 	// Cleanup removes what the run kept for itself, such as staging, once the run is over

@@ -37,7 +37,7 @@ func (r Run[T]) Plan(ctx context.Context) (*container.Plan, error) {
 		return nil, err
 	}
 	if err := write(r.planFile(), plan); err != nil {
-		return nil, errors.Join(err, r.Job.Abort(ctx, plan))
+		return nil, errors.Join(err, r.Job.Cleanup(ctx, plan))
 	}
 	return plan, nil
 }
@@ -78,36 +78,26 @@ func (r Run[T]) RunGroup(ctx context.Context, id int) ([]container.TaskResult, e
 	return results, write(r.groupFile(plan, group, ".json"), results)
 }
 
-// A publication says that a run has published. It is stored before the cleaning up, after
-// which the target no longer knows.
-type publication struct {
-	// Report is nil while something that follows the publishing has failed.
-	Report *container.Report `json:"report"`
-}
-
 // Finish publishes the run once every group is done, and removes its files from Dir.
 // After any failure it may be called again.
-func (r Run[T]) Finish(ctx context.Context) (container.Report, error) {
+func (r Run[T]) Finish(ctx context.Context) (report container.Report, err error) {
 	plan, err := r.plan()
 	if err != nil {
-		return container.Report{}, err
+		return report, err
 	}
-	var done publication
-	if err := read(r.publicationFile(plan), &done); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return container.Report{}, err
+	// The report is stored before the cleaning up, after which the target no longer knows
+	// that the run has published.
+	if err = read(r.reportFile(plan), &report); errors.Is(err, fs.ErrNotExist) {
+		report, err = r.publish(ctx, plan)
 	}
-	if done.Report == nil {
-		report, err := r.publish(ctx, plan)
-		if err != nil {
-			return report, err
-		}
-		done.Report = &report
+	if err != nil {
+		return report, err
 	}
 	// As in a whole run, leftovers fail no job whose data is in place.
 	if err := r.Job.Cleanup(ctx, plan); err != nil && r.Job.Logger != nil {
 		r.Job.Logger.WarnContext(ctx, "cleaning up failed", "run", plan.RunID, "error", err)
 	}
-	return *done.Report, r.forget(plan)
+	return report, r.forget(plan)
 }
 
 func (r Run[T]) publish(ctx context.Context, plan *container.Plan) (container.Report, error) {
@@ -119,37 +109,30 @@ func (r Run[T]) publish(ctx context.Context, plan *container.Plan) (container.Re
 		}
 		all = append(all, results...)
 	}
-	report, published, err := r.Job.Publish(ctx, plan, all)
-	switch {
-	case err == nil:
-		return report, write(r.publicationFile(plan), publication{&report})
-	case published:
-		return report, errors.Join(err, write(r.publicationFile(plan), publication{}))
-	default:
+	report, err := r.Job.Publish(ctx, plan, all)
+	if plan.Published {
+		err = errors.Join(err, write(r.planFile(), plan))
+	}
+	if err != nil {
 		return report, err
 	}
+	return report, write(r.reportFile(plan), report)
 }
 
-// Abort gives the run up, as [container.Job.Abort] does, and removes its files from Dir.
-// What it has published stays.
+// Abort gives the run up, as [container.Job.Cleanup] does, and removes its files from Dir.
 func (r Run[T]) Abort(ctx context.Context) error {
 	plan, err := r.plan()
 	if err != nil {
 		return err
 	}
-	if _, err = os.Stat(r.publicationFile(plan)); err == nil {
-		err = r.Job.Cleanup(ctx, plan)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = r.Job.Abort(ctx, plan)
-	}
-	if err != nil {
+	if err := r.Job.Cleanup(ctx, plan); err != nil {
 		return err
 	}
 	return r.forget(plan)
 }
 
-func (r Run[T]) publicationFile(plan *container.Plan) string {
-	return filepath.Join(r.Dir, plan.RunID+"-published.json")
+func (r Run[T]) reportFile(plan *container.Plan) string {
+	return filepath.Join(r.Dir, plan.RunID+"-report.json")
 }
 
 func (r Run[T]) planFile() string { return filepath.Join(r.Dir, "plan.json") }
@@ -181,7 +164,7 @@ func (r Run[T]) forget(plan *container.Plan) error {
 	if err := os.Remove(r.planFile()); err != nil {
 		return err
 	}
-	err := os.RemoveAll(r.publicationFile(plan))
+	err := os.RemoveAll(r.reportFile(plan))
 	for _, group := range plan.Groups {
 		err = errors.Join(err, os.RemoveAll(r.groupFile(plan, group, ".json")), os.RemoveAll(r.groupFile(plan, group, ".begun")))
 	}

@@ -124,18 +124,16 @@ func publish(ctx context.Context, s *shift) error {
 		return ctx
 	}})
 	var err error
-	if s.done.Report, s.done.Published, err = job.Publish(ctx, &s.plan, results); len(s.done.Report.Tables) > maxTables {
+	if s.done.Report, err = job.Publish(ctx, &s.plan, results); len(s.done.Report.Tables) > maxTables {
 		s.done.Report.Tables = nil
 	}
+	s.done.Published = s.plan.Published
 	return err
 }
 
 func closeRun(ctx context.Context, s *shift) error {
-	job := s.job.with(container.Hooks{})
-	if s.Published {
-		return job.Cleanup(ctx, &s.plan)
-	}
-	return job.Abort(ctx, &s.plan)
+	s.plan.Published = s.Published
+	return s.job.with(container.Hooks{}).Cleanup(ctx, &s.plan)
 }
 
 // ask queries the activity's own workflow.

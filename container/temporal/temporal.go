@@ -4,8 +4,8 @@
 // all. A [Client] then runs requests. Temporal stores the request, the plan and the tasks'
 // results, and never the job itself.
 //
-// The workflow takes the job through [container.Job.PlanIf], RunGroup, Publish, and Cleanup
-// or Abort, each as an activity. It divides the task groups into portions of one channel and
+// The workflow takes the job through [container.Job.PlanIf], RunGroup, Publish and Cleanup,
+// each as an activity. It divides the task groups into portions of one channel and
 // a few tasks, and keeps as many of them running as the job has channels.
 //
 // An activity whose worker dies or freezes is run again elsewhere. Each record still lands

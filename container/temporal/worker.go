@@ -34,9 +34,8 @@ type Job struct {
 type steps interface {
 	PlanIf(context.Context, func(context.Context, *container.Plan) error) (*container.Plan, error)
 	RunGroup(context.Context, *container.Plan, container.TaskGroup) ([]container.TaskResult, error)
-	Publish(context.Context, *container.Plan, []container.TaskResult) (container.Report, bool, error)
+	Publish(context.Context, *container.Plan, []container.TaskResult) (container.Report, error)
 	Cleanup(context.Context, *container.Plan) error
-	Abort(context.Context, *container.Plan) error
 }
 
 // JobOf returns job for a [Resolver]. Its hooks, logger and budget work on each worker, for

@@ -113,7 +113,7 @@ func BenchmarkPortion(b *testing.B) {
 				server -= sessionsCPU(b, db)
 				worker += cpuOf(func() { must(job.RunGroup(b.Context(), plan, plan.Groups[0]))(b) })
 				server += sessionsCPU(b, db)
-				must(0, job.Abort(b.Context(), plan))(b)
+				must(0, job.Cleanup(b.Context(), plan))(b)
 				db.Exec(b, "TRUNCATE target")
 			}
 			b.ReportMetric(worker.Seconds()*1000/float64(b.N), "worker-cpu-ms")

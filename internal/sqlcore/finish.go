@@ -40,23 +40,29 @@ func (s *sink) finish(ctx context.Context, receipts []plugin.Receipt) error {
 					return fmt.Errorf("publish the new tables in %s: %w", server.Label, err)
 				}
 			}
-			var loads []*Load
-			for _, t := range targets {
-				if !t.Created {
-					loads = append(loads, t.finalLoad())
-				}
-			}
-			if server.AfterLoad == nil || len(loads) == 0 {
-				return nil
-			}
-			return server.AfterLoad(ctx, c, loads)
+			return nil
 		})
 	})
 	if err != nil {
 		return fatal(err)
 	}
-	s.loaded = true
-	return s.eachServer(func(server *server, targets []*target) error { return s.runPostSQL(ctx, server, targets) })
+	if err := s.eachServer(func(server *server, targets []*target) error { return afterLoad(ctx, server, targets) }); err != nil {
+		return plugin.Published(fatal(err))
+	}
+	return plugin.Published(s.eachServer(func(server *server, targets []*target) error { return s.runPostSQL(ctx, server, targets) }))
+}
+
+func afterLoad(ctx context.Context, server *server, targets []*target) error {
+	var loads []*Load
+	for _, t := range targets {
+		if !t.Created {
+			loads = append(loads, t.finalLoad())
+		}
+	}
+	if server.AfterLoad == nil || len(loads) == 0 {
+		return nil
+	}
+	return server.with(ctx, func(c Conn) error { return server.AfterLoad(ctx, c, loads) })
 }
 
 // finalLoad returns the load as it reaches the target itself.
@@ -310,7 +316,7 @@ func (s *sink) cleanup(ctx context.Context, cause error) error {
 			if t.Via == byCopy || t.Via == byRename && cause != nil || unplanned {
 				statements = append(statements, server.dropTable(t.stagingName()))
 			}
-			if cause != nil && t.Made && t.inferred() && !s.loaded {
+			if cause != nil && t.Made && t.inferred() {
 				// The next run must be free to create it with other types.
 				statements = append(statements, server.dropTable(t.name))
 			}

@@ -99,8 +99,6 @@ type sink struct {
 	traces sync.Map
 	// finished holds the steps of Post that this process has taken.
 	finished map[step]bool
-	// loaded says that every row is in its table.
-	loaded bool
 }
 
 type sinkMemo struct {

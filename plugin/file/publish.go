@@ -61,6 +61,11 @@ func (s *sink) post(ctx context.Context, receipts []plugin.Receipt) error {
 	if err := s.each(ctx, files, s.rename); err != nil {
 		return err
 	}
+	return plugin.Published(s.conclude(ctx, names, marker))
+}
+
+// conclude follows the renames.
+func (s *sink) conclude(ctx context.Context, names []string, marker string) error {
 	if err := s.sync(ctx, names); err != nil {
 		return err
 	}

@@ -206,3 +206,15 @@ func TestGlobLeavesOutOnlyAVirtualTableAndItsOwn(t *testing.T) {
 		t.Errorf("the log does not name the virtual table:\n%s", &log)
 	}
 }
+
+func TestRowsCountAsWrittenThoughPostSQLFails(t *testing.T) {
+	for _, config := range []sqlite.WriterConfig{{Table: "new", CreateTable: true}, {Table: "old", Mode: database.Refresh}} {
+		url, db := newFile(t, "create table old (id text)", "insert into old values ('0')")
+		config.URL, config.PostSQL = url, []string{"delete from missing"}
+		report := Fail(t, Job{Reader: Text("id", "1", "2"), Writer: sqlite.NewWriter(config)}, "the records are published", "postSql")
+		if report.Written != 2 || report.Staged != 0 {
+			t.Errorf("table %s: %d written and %d staged", config.Table, report.Written, report.Staged)
+		}
+		expect(t, db, "select id from "+config.Table, "1", "2")
+	}
+}
