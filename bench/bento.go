@@ -32,7 +32,9 @@ func (b *bench) bento(in, out bentoEnd, mappings ...string) lab.Entrant {
 		"http": lab.Object{"enabled": false}, "logger": lab.Object{"level": "ERROR"}, "metrics": lab.Object{"none": lab.Object{}},
 		"input": in.config, "pipeline": lab.Object{"threads": 2, "processors": append(processors, out.processors...)}, "output": out.config,
 	})
-	e := lab.Tool("Bento", exec.Command(b.Build("bento"), "-c", config))
+	cmd := exec.Command(b.Build("bento"), "-c", config)
+	cmd.Env = append(os.Environ(), "GOGC=400") // it allocates for every value
+	e := lab.Tool("Bento", cmd)
 	e.Output = out.header
 	return e
 }
