@@ -192,10 +192,10 @@ func inspectAny(ctx context.Context, c Conn, spellings [][]Name) ([]*Table, erro
 // ownName names something that a run keeps in a database for itself.
 func ownName(runID, what string) string { return "sluice_" + runID + "_" + what }
 
-// isOwnTable reports whether name came from ownName.
+// isOwnTable reports whether name came from ownName, or holds the state of jobs.
 func isOwnTable(name string) bool {
 	rest, ok := strings.CutPrefix(name, "sluice_")
-	return ok && strings.IndexByte(rest, '_') == 16
+	return ok && (rest == "state" || strings.IndexByte(rest, '_') == 16)
 }
 
 // trimStatement drops the blanks and the semicolon after a piece of SQL.

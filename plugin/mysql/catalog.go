@@ -82,7 +82,7 @@ func (in *inspection) run(ctx context.Context) error {
 		steps = append(steps, in.readJSONChecks)
 	}
 	if in.server.writing {
-		steps = append(steps, in.readForeignKeys, in.readTriggers)
+		steps = append(steps, in.readForeignKeys, in.readTriggers, in.readViews)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
