@@ -126,6 +126,10 @@ func tellsSpellingsApart(c sqlcore.Column) bool {
 // user's rights and runs nothing.
 func checkPrivileges(ctx context.Context, c sqlcore.Conn, loads []*sqlcore.Load) error {
 	for _, load := range loads {
+		if t := load.Table; t.View && t.NoRollback != "" {
+			// MySQL refuses, through a view, the marker that tells how far a failed INSERT got.
+			return fmt.Errorf("%s cannot undo a failed write, since %s; name the table under it", t.Name, t.NoRollback)
+		}
 		statements := []string{insertHead(load) + "VALUES (?" + strings.Repeat(", ?", len(load.Columns)-1) + ")" + insertTail(load)}
 		switch load.Mode {
 		case database.InsertIgnore:

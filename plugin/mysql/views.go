@@ -13,8 +13,8 @@ import (
 // qualifiedName matches `a`.`b`, as the server spells each table in a view's definition.
 var qualifiedName = regexp.MustCompile("`((?:[^`]|``)+)`\\.`((?:[^`]|``)+)`")
 
-// readViews gives each view the weaknesses of the tables under it, as far as the user may
-// see its definition: a retry through a view of a MyISAM table would double rows too.
+// readViews finds the views of tables without transactions, through which a retry would
+// double rows, as far as the user may see their definitions.
 func (in *inspection) readViews(ctx context.Context) error {
 	for _, view := range in.tables {
 		if view == nil || !view.View {
@@ -41,7 +41,7 @@ func (in *inspection) readViews(ctx context.Context) error {
 		}
 		for _, t := range tables {
 			if t != nil && t.NoRollback != "" {
-				view.NoRollback, view.Volatile = "it is a view of "+t.Name.String()+", and "+t.NoRollback, t.Volatile
+				view.NoRollback = "it is a view of " + t.Name.String() + ", and " + t.NoRollback
 			}
 		}
 	}

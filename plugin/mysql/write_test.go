@@ -269,8 +269,8 @@ func TestATableWithoutTransactionsIsNeverWrittenTwice(t *testing.T) {
 		holds(t, d, "select count(*), count(distinct id) from dst", fmt.Sprintf("%d|%[1]d", report.Written))
 
 		d.Exec(t, "truncate dst", "create view near as select id from dst d", "create view far as select id from near")
-		report = fails(t, job{Reader: from(d, "src"), Writer: stream.FaultyWriter(into(d, "far"), lost)}, "the line went dead")
-		holds(t, d, "select count(*), count(distinct id) from dst", fmt.Sprintf("%d|%[1]d", report.Written))
+		fails(t, job{Reader: from(d, "src"), Writer: into(d, "far")}, "MyISAM; name the table under it")
+		holds(t, d, "select count(*) from dst", "0")
 
 		fails(t, job{Reader: from(d, "src"), Writer: writing(d.URL, "dst", database.Refresh)}, "MyISAM")
 		fails(t, job{Name: "memory", Reader: from(d, "src"), Writer: into(d, "mem"), State: container.State{Store: state.Dir(t.TempDir())}}, "MEMORY")
