@@ -55,7 +55,7 @@ func (b *bench) mainTable(ctx context.Context) (string, error) {
 	}
 	text += "\n" + b.setting()
 	if b.publish {
-		return text, chart(fast, b.rows, "../docs/performance.svg")
+		return "![Seconds that Sluice and its fastest peer take for each work](performance.svg)\n\n" + text, chart(fast, b.rows, "../docs/performance.svg")
 	}
 	return text, nil
 }
