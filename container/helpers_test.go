@@ -93,6 +93,10 @@ func editWriter(w plugin.Writer[int], edit func(plugin.Env, *plugin.Sink[int])) 
 	return editedWriter[int]{w, edit}
 }
 
+func staged(w plugin.Writer[int]) plugin.Writer[int] {
+	return editWriter(w, func(_ plugin.Env, s *plugin.Sink[int]) { s.Staged = true })
+}
+
 // inTasks makes r split into n tasks whatever the channels.
 func inTasks(r plugin.Reader[int], n int) plugin.Reader[int] {
 	return editReader(r, func(_ plugin.Env, source *plugin.Source[int]) {

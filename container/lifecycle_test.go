@@ -256,7 +256,7 @@ func TestMinRecordsFailsBeforePublishing(t *testing.T) {
 	var j journal
 	job, _ := numbersJob(3, 1)
 	job = journaled(&j, job)
-	job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.Staged = true })
+	job.Writer = staged(job.Writer)
 	job.MinRecords = 4
 	report := fail(t, job, container.ErrTooFewRecords, "gave 3")
 	equal(t, "written and staged", [2]int64{report.Written, report.Staged}, [2]int64{0, 3})

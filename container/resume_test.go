@@ -203,6 +203,9 @@ func TestTheCursorAdvancesOnlyOnSuccess(t *testing.T) {
 	equal(t, "written", succeed(t, job).Written, 0)
 
 	end = 40
+	_, err := job.Plan(t.Context())
+	wantError(t, err, nil, "in steps", "upsert")
+	job.Writer = staged(job.Writer)
 	plan, err := job.Plan(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -336,7 +339,7 @@ func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
 		return func() error { _, err := job.Finish(t.Context(), plan, results); return err }
 	}
 	job, _ := statefulJob(t, &journal{}, thirdTaskFails)
-	job.Reader = incremental(&end, false)
+	job.Reader, job.Writer = incremental(&end, false), staged(job.Writer)
 	finishOlder := begin(job)
 	end = 20
 	finishNewer := begin(job)
@@ -354,7 +357,7 @@ func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
 func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
 	late := func(events *journal) container.Job[int] {
 		job, _ := statefulJob(t, events, stream.Fault{At: stream.Post, Nth: 1, Err: plugin.Published(errBroken)})
-		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.Staged = true })
+		job.Writer = staged(job.Writer)
 		return job
 	}
 	var events journal
