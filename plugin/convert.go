@@ -155,7 +155,7 @@ func (c *Converter) fromInferredText(v Value) (Value, error) {
 	case ok && c.steps[kind] != nil:
 		return c.steps[kind](c, parsed)
 	default:
-		return Value{}, fmt.Errorf("it is not written as a value of kind %s is", kind)
+		return Value{}, fmt.Errorf("it is not a plainly written %s", kind)
 	}
 }
 
