@@ -92,7 +92,7 @@ func (r *receiver[T]) write(ctx context.Context, records []T, positions []int64)
 	if bad, ok := errors.AsType[plugin.BadRecords](err); ok {
 		return r.rejectKnown(bad, records, positions)
 	}
-	_, bad := errors.AsType[*plugin.RecordError](err)
+	bad := plugin.IsBadRecord(err)
 	switch half := len(records) / 2; {
 	case !bad || ctx.Err() != nil:
 		return fmt.Errorf("write: %w", err)
@@ -137,7 +137,7 @@ func (r *receiver[T]) commit(ctx context.Context) error {
 	if err != nil && live.Err() != nil && !errors.Is(err, context.Cause(live)) {
 		err = fmt.Errorf("%w: %w", context.Cause(live), err) // a driver says only "canceled"
 	}
-	_, bad := errors.AsType[*plugin.RecordError](err)
+	bad := plugin.IsBadRecord(err)
 	switch {
 	case err == nil:
 		r.tx = nil

@@ -131,7 +131,7 @@ func (s *sender[T]) drop(rec *T, err error) error {
 		s.filtered++
 		return s.skip(nil)
 	}
-	if _, bad := errors.AsType[*plugin.RecordError](err); bad {
+	if plugin.IsBadRecord(err) {
 		return s.skip(s.x.reject(OpTransform, s.position, rec, nil, err))
 	}
 	return s.fail(fmt.Errorf("transform %s: %w", s.x.locate(s.position, rec), err))

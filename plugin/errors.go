@@ -54,6 +54,12 @@ func BadRecord(column string, err error) error {
 	return &RecordError{Column: column, Err: err}
 }
 
+// IsBadRecord reports whether err is, or wraps, a [BadRecord].
+func IsBadRecord(err error) bool {
+	_, bad := errors.AsType[*RecordError](err)
+	return bad
+}
+
 // Misfit returns the [BadRecord] for a value that c cannot hold. If c has an Override, it
 // wraps [ErrInferredType] and gives that advice.
 func (c Column) Misfit(cause error) error {

@@ -92,7 +92,7 @@ func (s *mapSender[A, B]) Emit() error {
 		}
 		return s.out.err
 	}
-	if _, bad := errors.AsType[*RecordError](err); !bad || s.out.err != nil {
+	if !IsBadRecord(err) || s.out.err != nil {
 		return s.out.fail(err)
 	}
 	raw, _ := json.Marshal(&s.in) // the cause alone is better than no reject

@@ -1,6 +1,7 @@
 package sqlcore
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -121,4 +122,13 @@ type Dialect struct {
 	Pages func(t *Table, n int) []string
 	// Sample returns the clause after a table's name that reads about this share of it.
 	Sample func(share float64) string
+}
+
+// SignedBits returns how wide a signed integer must be to hold every value of c.
+func SignedBits(c plugin.Column) int {
+	bits := cmp.Or(c.Bits, 64)
+	if c.Kind == plugin.KindUint {
+		return bits + 1
+	}
+	return bits
 }

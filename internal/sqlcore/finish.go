@@ -87,7 +87,7 @@ func (s *sink) once(ctx context.Context, c Conn, at step, work func() error) err
 		}
 		statements = append(statements, s.ledger(at.server).enter(at.number))
 	}
-	if _, err := c.Exec(ctx, statements...); isBadRecord(err) {
+	if _, err := c.Exec(ctx, statements...); plugin.IsBadRecord(err) {
 		_, err = c.Exec(ctx, "ROLLBACK")
 		return err
 	} else if err != nil {

@@ -76,7 +76,7 @@ func (l ledger) complete(task int, receipt, entry []byte) string {
 func (l ledger) settle(ctx context.Context, task int) (settled plugin.Settlement, err error) {
 	err = l.with(ctx, func(c Conn) error {
 		_, err := c.Exec(ctx, append(l.begin("", true), l.enter(task), "ROLLBACK")...)
-		if !isBadRecord(err) {
+		if !plugin.IsBadRecord(err) {
 			return err
 		}
 		if _, err := c.Exec(ctx, "ROLLBACK"); err != nil {

@@ -75,7 +75,7 @@ func (t *tx) undo(ctx context.Context) error {
 	}
 	t.batch.records, t.batch.bad = p.kept, nil
 	err := t.loader.Write(ctx, t.batch)
-	if refusal := errors.Join(err, t.batch.bad.Err()); isBadRecord(err) || err == nil && refusal != nil {
+	if refusal := errors.Join(err, t.batch.bad.Err()); plugin.IsBadRecord(err) || err == nil && refusal != nil {
 		return plugin.Transient(fmt.Errorf("rows that had been stored were refused the second time: %s", refusal.Error()))
 	}
 	return err

@@ -238,14 +238,9 @@ func withShards[Pool comparable](own database.Shard[Pool], more []database.Shard
 	return append([]database.Shard[Pool]{own}, more...)
 }
 
-func isBadRecord(err error) bool {
-	_, ok := errors.AsType[*plugin.RecordError](err)
-	return ok
-}
-
 // fatal takes the mark of a bad record off the error of a statement that has no records.
 func fatal(err error) error {
-	if isBadRecord(err) {
+	if plugin.IsBadRecord(err) {
 		return errors.New(err.Error())
 	}
 	return err

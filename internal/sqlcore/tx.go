@@ -64,8 +64,8 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	}
 	if err != nil {
 		server.release(c, err)
-		trace.lost = !isBadRecord(err)
-		if isBadRecord(err) && s.recordsTasks() {
+		trace.lost = !plugin.IsBadRecord(err)
+		if plugin.IsBadRecord(err) && s.recordsTasks() {
 			return committedElsewhere{}, nil
 		}
 		return nil, fatal(err)
@@ -88,7 +88,7 @@ func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
 		}
 		return t.batch.bad.Err()
 	}
-	if t.savepoint == nil || !isBadRecord(err) {
+	if t.savepoint == nil || !plugin.IsBadRecord(err) {
 		t.failure = err
 		return err
 	}
@@ -131,7 +131,7 @@ func (t *tx) Rollback(ctx context.Context) error {
 	}
 	// Closing the connection rolls back too, but its locks might outlast this call.
 	t.trace.lost = true
-	if t.failure == nil && !t.task.Stream || isBadRecord(t.failure) {
+	if t.failure == nil && !t.task.Stream || plugin.IsBadRecord(t.failure) {
 		ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 		defer cancel()
 		_, err := t.conn.Exec(ctx, "ROLLBACK")

@@ -105,13 +105,8 @@ func refusal(err *mysql.MySQLError) error {
 // explain improves the error of a statement that stores rows.
 func explain(err error) error {
 	server, ok := errors.AsType[*mysql.MySQLError](err)
-	if ok && isBadRecord(err) {
+	if ok && plugin.IsBadRecord(err) {
 		return refusal(server)
 	}
 	return err
-}
-
-func isBadRecord(err error) bool {
-	_, bad := errors.AsType[*plugin.RecordError](err)
-	return bad
 }

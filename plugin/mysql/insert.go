@@ -108,7 +108,7 @@ func (in *insertion) flush(ctx context.Context, end int) error {
 		if err == nil {
 			break
 		}
-		if !isBadRecord(err) || in.load.Table.NoRollback == "" {
+		if !plugin.IsBadRecord(err) || in.load.Table.NoRollback == "" {
 			return err
 		}
 		if rows, err = in.rejectLast(ctx, rows, err); err != nil {

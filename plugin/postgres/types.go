@@ -139,14 +139,7 @@ func columnType(c plugin.Column, _ bool) string {
 }
 
 func integerType(c plugin.Column) string {
-	bits := c.Bits
-	if bits == 0 {
-		bits = 64
-	}
-	if c.Kind == plugin.KindUint {
-		bits++
-	}
-	switch {
+	switch bits := sqlcore.SignedBits(c); {
 	case bits <= 16:
 		return "smallint"
 	case bits <= 32:

@@ -57,7 +57,7 @@ func (db *DB) database() *sqlcore.Database {
 func (d *Dialect) classify(err error) error {
 	if d.Classify != nil {
 		marked := d.Classify(err)
-		if _, bad := errors.AsType[*plugin.RecordError](marked); bad || errors.Is(marked, plugin.ErrTransient) {
+		if plugin.IsBadRecord(marked) || errors.Is(marked, plugin.ErrTransient) {
 			return marked
 		}
 	}
@@ -118,11 +118,7 @@ func (d *Dialect) columnType(c plugin.Column, key bool) string {
 }
 
 func integerType(c plugin.Column) string {
-	bits := cmp.Or(c.Bits, 64)
-	if c.Kind == plugin.KindUint {
-		bits++
-	}
-	switch {
+	switch bits := sqlcore.SignedBits(c); {
 	case bits <= 16:
 		return "SMALLINT"
 	case bits <= 32:

@@ -113,7 +113,7 @@ func (c *Conn) Close() error {
 // since each driver has its own errors for a connection that is gone.
 func (c *Conn) commitFault(err error) error {
 	err = c.fault(err)
-	if _, refused := errors.AsType[*plugin.RecordError](err); refused {
+	if plugin.IsBadRecord(err) {
 		return err
 	}
 	return plugin.Transient(err)

@@ -181,7 +181,7 @@ func (w *writer) Write(batch []plugin.Record) error {
 		err := w.add(&batch[i])
 		if err == nil {
 			w.failed = w.endRow()
-		} else if _, ok := errors.AsType[*plugin.RecordError](err); ok {
+		} else if plugin.IsBadRecord(err) {
 			bad.Add(i, err)
 		} else {
 			w.failed = err
