@@ -29,9 +29,3 @@ func Example() {
 	}
 	fmt.Println(report.Written, "rows")
 }
-
-func ExampleOpenDB() {
-	_, err := mysql.OpenDB("mysql://etl:secret@localhost/shop?ssl-mode=always")
-	fmt.Println(err)
-	// Output: the URL's parameter "ssl-mode": it must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY
-}

@@ -28,6 +28,7 @@ package mysql
 import (
 	"database/sql"
 
+	"github.com/sluice-etl/sluice/internal/mysqlurl"
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
@@ -60,9 +61,9 @@ func Factories() []plugin.Factory {
 
 // OpenDB returns a pool for the database at a URL, without connecting.
 func OpenDB(url string) (*sql.DB, error) {
-	address, err := parseURL(url)
+	address, err := mysqlurl.Parse(url, "", "")
 	if err != nil {
 		return nil, err
 	}
-	return address.openPool()
+	return address.OpenDB()
 }

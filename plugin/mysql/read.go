@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
@@ -17,7 +16,7 @@ import (
 const zeroDatesCount = "zero dates"
 
 func (c *conn) zeroAsNull() bool {
-	return !c.server.writing && c.server.address != nil && c.server.address.zeroAsNull
+	return !c.server.writing && c.server.address != nil && c.server.address.ZeroAsNull
 }
 
 func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error) {
@@ -30,7 +29,6 @@ func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error
 	}
 	// No one spelling suits a query with a limit of its own, a WITH clause and columns of
 	// the same name; a SHOW can only be run.
-	query = trimStatement(query)
 	result, err := c.std.Open(ctx, query+"\nLIMIT 0")
 	if number(err) == erParse {
 		if result, err = c.std.Open(ctx, "("+query+"\n) LIMIT 0"); err != nil && !errors.Is(err, plugin.ErrTransient) {
@@ -46,8 +44,6 @@ func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error
 	}
 	return schemaOf(result.Types), result.Skip()
 }
-
-func trimStatement(query string) string { return strings.TrimRight(query, "; \t\r\n") }
 
 func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[plugin.Record]) error {
 	if scan.Tag != "" {
@@ -126,7 +122,7 @@ func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, s
 	if err := c.restore(ctx); err != nil {
 		return nil, err
 	}
-	q := &query{conn: c, text: trimStatement(text), schema: schema}
+	q := &query{conn: c, text: text, schema: schema}
 	if schema == nil || slices.ContainsFunc(schema, func(c plugin.Column) bool { return c.Kind == plugin.KindInstant }) ||
 		slices.ContainsFunc(args, func(v plugin.Value) bool { return v.Kind() == plugin.KindInstant }) {
 		var err error

@@ -2,20 +2,17 @@ package mysql
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
+	"github.com/sluice-etl/sluice/internal/mysqlurl"
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
 	"github.com/sluice-etl/sluice/plugin"
@@ -25,7 +22,7 @@ import (
 type server struct {
 	pool *sql.DB
 	// address is nil for a host's pool.
-	address *address
+	address *mysqlurl.Address
 	writing bool
 
 	// facts is set by the first connection.
@@ -56,31 +53,16 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 		return db, nil
 	}
 	var err error
-	if s.address, err = parseURL(at.URL); err != nil {
+	if s.address, err = mysqlurl.Parse(at.URL, at.Username, string(at.Password)); err != nil {
 		return nil, err
 	}
-	config := s.address.config
-	config.User = cmp.Or(at.Username, config.User)
-	config.Passwd = cmp.Or(string(at.Password), config.Passwd)
-	config.DialFunc = dial
-	if s.pool, err = s.address.openPool(); err != nil {
+	s.address.Config.DialFunc = dial
+	if s.pool, err = s.address.OpenDB(); err != nil {
 		return nil, err
 	}
 	s.pool.SetMaxIdleConns(0) // the shared code keeps its own, and this way we say goodbye to the server
-	db.Label, db.Close = s.address.label(), s.pool.Close
+	db.Label, db.Close = s.address.Label(), s.pool.Close
 	return db, nil
-}
-
-func (a *address) openPool() (*sql.DB, error) {
-	a.config.Passwd = cmp.Or(a.config.Passwd, os.Getenv("MYSQL_PWD"))
-	if err := a.tls.apply(a.config); err != nil {
-		return nil, err
-	}
-	connector, err := mysql.NewConnector(a.config)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
 }
 
 // dial reads ahead, since the driver would make a system call for every 4 KB.
@@ -116,8 +98,8 @@ func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {
 		return nil, err
 	}
 	statements := []string{sessionSettings}
-	if s.address != nil && s.address.variables != "" {
-		statements = []string{sessionSettings, "SET " + s.address.variables}
+	if s.address != nil {
+		statements = append(statements, s.address.Session...)
 	}
 	_, err := c.Exec(ctx, statements...)
 	if err == nil && s.facts.Load() == nil {
@@ -133,14 +115,14 @@ func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {
 // login bounds the handshake too, where the driver bounds only the dialling.
 func (c *conn) login(ctx context.Context) error {
 	a := c.server.address
-	if a == nil || a.config.Timeout == 0 {
+	if a == nil || a.Config.Timeout == 0 {
 		return c.std.Take(ctx, c.server.pool)
 	}
-	bounded, cancel := context.WithTimeout(ctx, a.config.Timeout)
+	bounded, cancel := context.WithTimeout(ctx, a.Config.Timeout)
 	defer cancel()
 	err := c.std.Take(bounded, c.server.pool)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		return plugin.Transient(fmt.Errorf("no MySQL server answered within %v", a.config.Timeout.Round(time.Millisecond)))
+		return plugin.Transient(fmt.Errorf("no MySQL server answered within %v", a.Config.Timeout.Round(time.Millisecond)))
 	}
 	return err
 }

@@ -1,11 +1,14 @@
-package mysql
+// Package mysqlurl reads the ways in which people name a MySQL or MariaDB database.
+package mysqlurl
 
 import (
 	"cmp"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,14 +17,15 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
-// An address is what a URL says.
-type address struct {
-	config *mysql.Config
-	tls    tlsOptions
-	// variables is the list of assignments that each session starts with.
-	variables string
-	// zeroAsNull reads the date 0000-00-00 as NULL.
-	zeroAsNull bool
+// An Address is what a URL says.
+type Address struct {
+	Config *mysql.Config
+	// Session holds the statements that each session starts with.
+	Session []string
+	// ZeroAsNull reads the date 0000-00-00 as NULL.
+	ZeroAsNull bool
+
+	tls tlsOptions
 }
 
 const (
@@ -33,23 +37,24 @@ const (
 
 var errURL = errors.New("a MySQL URL looks like mysql://user:password@host:3306/database or jdbc:mysql://host:3306/database")
 
-// parseURL reads a URL without touching the outside. Its errors quote no part of the URL
-// that could belong to a password.
-func parseURL(raw string) (*address, error) {
+// Parse reads a URL, or a JDBC one. user and password, unless empty, replace those in it, and
+// the variable MYSQL_PWD stands in for a missing password. No error quotes a part of the URL
+// that could belong to one.
+func Parse(raw, user, password string) (*Address, error) {
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(raw), "://")
 	scheme, jdbc := strings.CutPrefix(strings.ToLower(scheme), "jdbc:")
 	if scheme != "mysql" && scheme != "mariadb" {
 		return nil, errURL
 	}
-	a := &address{config: mysql.NewConfig(), zeroAsNull: jdbc}
-	c := a.config
+	a := &Address{Config: mysql.NewConfig(), ZeroAsNull: jdbc}
+	c := a.Config
 	c.Net, c.Timeout, c.MaxAllowedPacket, c.MultiStatements, c.Logger = "tcp", connectTimeout, largestPacket, true, new(mysql.NopLogger)
 
 	account, rest := cutAccount(rest)
-	user, password, _ := strings.Cut(account, ":")
+	name, secret, _ := strings.Cut(account, ":")
 	rest, query, _ := strings.Cut(rest, "?")
 	server, database, _ := strings.Cut(rest, "/")
-	c.User, c.Passwd, c.DBName = unescape(user), unescape(password), unescape(database)
+	c.User, c.Passwd, c.DBName = unescape(name), unescape(secret), unescape(database)
 
 	var err error
 	if c.Addr, err = hostAndPort(server); err != nil {
@@ -71,7 +76,20 @@ func parseURL(raw string) (*address, error) {
 		afterPassword = afterPassword || strings.EqualFold(name, "password")
 	}
 	a.tls.verifiesByDefault = jdbc && scheme == "mariadb"
+	c.User, c.Passwd = cmp.Or(user, c.User), cmp.Or(password, c.Passwd, os.Getenv("MYSQL_PWD"))
 	return a, nil
+}
+
+// OpenDB returns a pool for the address. It reads the files for TLS, and does not connect.
+func (a *Address) OpenDB() (*sql.DB, error) {
+	if err := a.tls.apply(a.Config); err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(a.Config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
 }
 
 // cutAccount splits "user:password@" off the rest of a URL. People paste passwords without
@@ -114,12 +132,12 @@ var errUnknownParam = errors.New("it is unknown; there are ssl-mode, ssl-ca, ssl
 
 // securityParam reports whether ignoring a parameter could weaken a connection.
 func securityParam(name string) bool {
-	return regexp.MustCompile(`(?i)ssl|tls|cert|keystore|truststore|proxy`).MatchString(name)
+	return regexp.MustCompile(`(?i)ssl|tls|cert|keystore|truststore|proxy|publickey`).MatchString(name)
 }
 
 // set applies a parameter, whose name is in lower case and has no hyphens.
-func (a *address) set(name, value string) (err error) {
-	c := a.config
+func (a *Address) set(name, value string) (err error) {
+	c := a.Config
 	switch name {
 	case "user":
 		c.User = value
@@ -140,10 +158,14 @@ func (a *address) set(name, value string) (err error) {
 	case "allowcleartextpasswords":
 		c.AllowCleartextPasswords, err = parseBool(value)
 	case "sessionvariables":
-		a.variables = value
+		if value != "" {
+			a.Session = append(a.Session, "SET "+value)
+		}
+	case "initsql":
+		a.Session = append(a.Session, value)
 	case "zerodatetimebehavior":
 		behavior := strings.ToLower(strings.ReplaceAll(value, "_", ""))
-		if a.zeroAsNull = behavior == "converttonull"; !a.zeroAsNull && behavior != "exception" {
+		if a.ZeroAsNull = behavior == "converttonull"; !a.ZeroAsNull && behavior != "exception" {
 			return errors.New("it must be convertToNull or exception")
 		}
 	case "charset", "characterencoding", "useunicode", "parsetime", "loc", "servertimezone", "allowpublickeyretrieval":
@@ -177,5 +199,5 @@ func parseBool(value string) (bool, error) {
 	}
 }
 
-// label names the database for people.
-func (a *address) label() string { return a.config.Addr + "/" + a.config.DBName }
+// Label names the database for people.
+func (a *Address) Label() string { return a.Config.Addr + "/" + a.Config.DBName }

@@ -1,4 +1,4 @@
-package mysql
+package mysqlurl
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package mysql
+package mysqlurl
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 )
 
 func TestURLs(t *testing.T) {
+	t.Setenv("MYSQL_PWD", "")
 	for raw, want := range map[string]string{
 		"mysql://u:p@h/db":                         "u p tcp h:3306 db 15s",
 		" MariaDB://u@[::1]:7/d%20b ":              "u  tcp [::1]:7 d b 15s",
@@ -24,12 +25,12 @@ func TestURLs(t *testing.T) {
 		"jdbc:mysql://h?sessionVariables=@a=1&b=2": "  tcp h:3306  15s",
 		"jdbc:mysql://h/db?useUnicode=true&characterEncoding=gbk&autoReconnect=true&serverTimezone=GMT%2B8": "  tcp h:3306 db 15s",
 	} {
-		a, err := parseURL(raw)
+		a, err := Parse(raw, "", "")
 		if err != nil {
 			t.Errorf("%s: %v", raw, err)
 			continue
 		}
-		c := a.config
+		c := a.Config
 		if got := fmt.Sprintln(c.User, c.Passwd, c.Net, c.Addr, c.DBName, c.Timeout); got != want+"\n" {
 			t.Errorf("%s: got %q, want %q", raw, got, want)
 		}
@@ -46,11 +47,12 @@ func TestWrongURLsAreExplainedWithoutThePassword(t *testing.T) {
 		"mysql://u:canary@h/db?sslmod=required":                `"sslmod": it is unknown`,
 		"jdbc:mysql://h/db?sslMod=REQUIRED":                    `"sslMod": it is unknown`,
 		"jdbc:mysql://h/db?trustCertificateKeyStoreUrl=file:x": "PEM",
+		"jdbc:mysql://h/db?serverRSAPublicKeyFile=key.pem":     "it is unknown",
 		"mysql://h/db?password=a&canary":                       "%26",
 		"mysql://u:1/canary?canary=1@h/db":                     "%3F",
 		"mysql://h/db?zeroDateTimeBehavior=round":              "convertToNull",
 	} {
-		if _, err := parseURL(raw); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
+		if _, err := Parse(raw, "", ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s: got %v, want an error with %q", raw, err, want)
 		}
 	}
@@ -70,31 +72,30 @@ func TestEachClientsWordsForTLS(t *testing.T) {
 		"jdbc:mariadb://h?useSsl=true":                             tlsVerifyIdentity,
 		"jdbc:mariadb://h?useSsl=true&trustServerCertificate=true": tlsRequired,
 	} {
-		if a, err := parseURL(raw); err != nil || a.tls.resolve(a.config.Net) != want {
+		if a, err := Parse(raw, "", ""); err != nil || a.tls.resolve(a.Config.Net) != want {
 			t.Errorf("%s: got %+v, %v; want mode %d", raw, a, err, want)
 		}
 	}
 }
 
 func FuzzAnEscapedPasswordSurvivesTheURL(f *testing.F) {
+	f.Setenv("MYSQL_PWD", "")
 	f.Add("canary-9@x/?a=%")
 	f.Fuzz(func(t *testing.T, password string) {
-		_, _ = parseURL("mysql://" + password)
+		_, _ = Parse("mysql://"+password, "", "")
 		u := url.URL{Scheme: "mysql", User: url.UserPassword("u", password), Host: "h", Path: "/db", RawQuery: "timeout=1s"}
-		if a, err := parseURL(u.String()); err != nil || a.config.Passwd != password || a.label() != "h:3306/db" {
+		if a, err := Parse(u.String(), "", ""); err != nil || a.Config.Passwd != password || a.Label() != "h:3306/db" {
 			t.Errorf("%s: got %+v, %v", &u, a, err)
 		}
 	})
 }
 
-func FuzzTheMembersOfAnEnumAreRead(f *testing.F) {
-	f.Add("it's", "a\\,)\n")
-	f.Fuzz(func(t *testing.T, a, b string) {
-		column("", a)
-		escape := strings.NewReplacer("'", "''", `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x00", `\0`).Replace
-		got := parseType("enum('" + escape(a) + "','" + escape(b) + "') COLLATE latin1_bin").members()
-		if diff := cmp.Diff([]string{a, b}, got); diff != "" {
-			t.Error(diff)
-		}
-	})
+func TestBothJDBCDriversWaysToStartASession(t *testing.T) {
+	a, err := Parse("jdbc:mariadb://h?sessionVariables=a=1,b='x'&initSql=SET ROLE etl", "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"SET a=1,b='x'", "SET ROLE etl"}, a.Session); diff != "" {
+		t.Error(diff)
+	}
 }
