@@ -7,7 +7,4 @@
 //
 // A job file can read any file and run any SQL that the process can. Load only files that
 // you would run as programs.
-//
-// [Copy] writes the job file for a plain copy. [Template], [Schema] and [Reference]
-// describe a registry's plugins to people and to editors.
 package config

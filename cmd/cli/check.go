@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -58,8 +58,8 @@ connected to; "run --dry-run" does that.`,
 	return cmd
 }
 
-func (a *app) printVerdict(path string, file *config.File, err error, quiet bool) {
-	list := func(label string, notes []config.Note) {
+func (a *app) printVerdict(path string, file *jobfile.File, err error, quiet bool) {
+	list := func(label string, notes []jobfile.Note) {
 		for _, note := range notes {
 			fmt.Fprintf(a.stdout, "  %s %s\n", label, note)
 		}
@@ -76,7 +76,7 @@ func (a *app) printVerdict(path string, file *config.File, err error, quiet bool
 		return
 	}
 	fmt.Fprintf(a.stdout, "%s: not ready\n", path)
-	if faults, ok := errors.AsType[config.Faults](err); ok {
+	if faults, ok := errors.AsType[jobfile.Faults](err); ok {
 		list("error:", faults)
 	} else {
 		fmt.Fprintf(a.stdout, "  error: %v\n", err)

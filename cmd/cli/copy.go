@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/copyjob"
 )
 
 // mostCopyChannels keeps a large machine from taking all of a server's connections unasked.
@@ -39,7 +40,7 @@ A missing table is created. A file that exists is replaced only with --mode refr
 		Args: cobra.ExactArgs(2),
 		RunE: action(func(ctx context.Context, args []string) error {
 			if !printJob {
-				return withFlagAdvice(a.run(ctx, &run, func() (*config.File, error) { return a.loadCopy(&files, copying.between(args)) }))
+				return withFlagAdvice(a.run(ctx, &run, func() (*jobfile.File, error) { return a.loadCopy(&files, copying.between(args)) }))
 			}
 			if files.state != "" {
 				copying.Setting = append(copying.Setting, "state="+files.state)
@@ -69,7 +70,7 @@ func withFlagAdvice(err error) error {
 
 // copyFlags are the flags of every command that takes SOURCE TARGET.
 type copyFlags struct {
-	config.Copy
+	copyjob.Copy
 	rejects    string
 	errorLimit int64
 }
@@ -88,7 +89,7 @@ func (f *copyFlags) add(cmd *cobra.Command) {
 	completeFlag(cmd, "mode", "insert", "upsert", "refresh")
 }
 
-func (f *copyFlags) between(args []string) config.Copy {
+func (f *copyFlags) between(args []string) copyjob.Copy {
 	c := f.Copy
 	c.Source, c.Target = args[0], args[1]
 	if f.errorLimit != 0 {
@@ -101,7 +102,7 @@ func (f *copyFlags) between(args []string) config.Copy {
 }
 
 // loadCopy words faults and warnings for someone who has seen no job file.
-func (a *app) loadCopy(files *fileFlags, c config.Copy) (*config.File, error) {
+func (a *app) loadCopy(files *fileFlags, c copyjob.Copy) (*jobfile.File, error) {
 	if c.Channels < 1 {
 		return nil, usageError{errors.New("--channels must be at least 1")}
 	}
@@ -114,7 +115,7 @@ func (a *app) loadCopy(files *fileFlags, c config.Copy) (*config.File, error) {
 		return nil, err
 	}
 	file, err := loader.Read("copy.json", bytes.NewReader(text))
-	notes, faulty := errors.AsType[config.Faults](err)
+	notes, faulty := errors.AsType[jobfile.Faults](err)
 	if err != nil && !faulty {
 		return nil, err
 	} else if !faulty {

@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/describe"
 )
 
 func (a *app) pluginsCommand() *cobra.Command {
@@ -24,13 +25,13 @@ func (a *app) pluginsCommand() *cobra.Command {
 		RunE: action(func(_ context.Context, names []string) error {
 			switch {
 			case schema:
-				text, err := config.Schema(a.registry)
+				text, err := describe.Schema(a.registry)
 				if err == nil {
 					_, err = fmt.Fprintf(a.stdout, "%s\n", text)
 				}
 				return err
 			case markdown:
-				_, err := fmt.Fprint(a.stdout, config.Reference(a.registry))
+				_, err := fmt.Fprint(a.stdout, describe.Reference(a.registry))
 				return err
 			case len(names) == 0:
 				return a.listPlugins()
@@ -47,9 +48,9 @@ func (a *app) pluginsCommand() *cobra.Command {
 
 func (a *app) listPlugins() error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	for _, role := range []config.Role{config.Reader, config.Transformer, config.Writer} {
+	for _, role := range []jobfile.Role{jobfile.Reader, jobfile.Transformer, jobfile.Writer} {
 		fmt.Fprintf(table, "%ss:\n", role)
-		for _, f := range config.Plugins(a.registry, role) {
+		for _, f := range jobfile.Plugins(a.registry, role) {
 			fmt.Fprintf(table, "  %s\t%s\n", f.Name, f.Summary)
 		}
 	}
@@ -62,7 +63,7 @@ func (a *app) listParams(names []string) error {
 	for _, name := range names {
 		f, _ := a.registry.Lookup(name)
 		fmt.Fprintf(table, "%s: %s\n", f.Name, f.Summary)
-		for _, p := range config.Params(f) {
+		for _, p := range describe.Params(f) {
 			if p.Required {
 				p.Type += ", required"
 			}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -51,7 +51,7 @@ func (f *runFlags) add(flags *pflag.FlagSet) {
 
 // run runs the jobs of a file until one fails, and reports whatever happens, a failure to
 // load the file included.
-func (a *app) run(ctx context.Context, f *runFlags, load func() (*config.File, error)) error {
+func (a *app) run(ctx context.Context, f *runFlags, load func() (*jobfile.File, error)) error {
 	if f.resume && f.startOver {
 		return usageError{errors.New("--resume and --start-over exclude each other")}
 	}
@@ -98,10 +98,10 @@ func (f *runFlags) setPolicy(state *container.State) error {
 	return nil
 }
 
-func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout config.Stdout, outcome *outcome) error {
+func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout jobfile.Stdout, outcome *outcome) error {
 	switch {
 	case f.quiet:
-	case f.dataX && stdout == config.StdoutFile:
+	case f.dataX && stdout == jobfile.StdoutFile:
 		newDataXLog(a.stderr, f.jobID, j.Transformers != nil).watch(&j)
 	case f.dataX:
 		newDataXLog(a.stdout, f.jobID, j.Transformers != nil).watch(&j)

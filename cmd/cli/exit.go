@@ -8,7 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 // The exit statuses, beside 0.
@@ -62,7 +62,7 @@ func (a *app) exitStatus(ctx context.Context, err error) int {
 	if err == nil {
 		return 0
 	}
-	if faults, ok := errors.AsType[config.Faults](err); ok {
+	if faults, ok := errors.AsType[jobfile.Faults](err); ok {
 		fmt.Fprintln(a.stderr, faults)
 	} else if !errors.Is(err, errReported) {
 		fmt.Fprintf(a.stderr, "%s: %v\n", a.Name, err)

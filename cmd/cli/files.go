@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 // fileFlags are the flags of every command that reads a job file.
@@ -35,19 +35,19 @@ func (f *fileFlags) addState(flags *pflag.FlagSet) {
 	flags.StringVar(&f.state, "state", "", "the `DIR` or database URL that lets the job resume and keep a cursor")
 }
 
-func (a *app) loader(f *fileFlags) (config.Loader, error) {
+func (a *app) loader(f *fileFlags) (jobfile.Loader, error) {
 	vars, err := f.variables()
 	if err != nil {
-		return config.Loader{}, usageError{err}
+		return jobfile.Loader{}, usageError{err}
 	}
-	return config.Loader{
+	return jobfile.Loader{
 		Registry: a.registry, Vars: vars, LookupEnv: os.LookupEnv,
 		Core: cmp.Or(f.core, os.Getenv("SLUICE_CORE")), State: f.state, StateStore: a.StateStore,
 	}, nil
 }
 
 // load reads the job file that an argument names, and prints its warnings.
-func (a *app) load(ctx context.Context, f *fileFlags, place string) (*config.File, error) {
+func (a *app) load(ctx context.Context, f *fileFlags, place string) (*jobfile.File, error) {
 	loader, err := a.loader(f)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func (a *app) load(ctx context.Context, f *fileFlags, place string) (*config.Fil
 }
 
 // read takes a path, "-" for standard input or, as datax.py does, an HTTP URL.
-func (a *app) read(ctx context.Context, loader config.Loader, place string) (*config.File, error) {
+func (a *app) read(ctx context.Context, loader jobfile.Loader, place string) (*jobfile.File, error) {
 	switch {
 	case place == "-":
 		return loader.Read("stdin", interruptible(ctx, a.stdin))

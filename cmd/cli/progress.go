@@ -13,8 +13,8 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 const (
@@ -24,10 +24,10 @@ const (
 )
 
 // showProgress gives the job a bar on a terminal, and otherwise a line now and then.
-func (a *app) showProgress(j *job, stdout config.Stdout) {
+func (a *app) showProgress(j *job, stdout jobfile.Stdout) {
 	// Records that go to standard output may end up on the same screen, also through a pipe.
 	info, err := a.stdout.Stat()
-	sharesScreen := stdout != config.StdoutUnused && (err != nil || !info.Mode().IsRegular())
+	sharesScreen := stdout != jobfile.StdoutUnused && (err != nil || !info.Mode().IsRegular())
 	if sharesScreen || !term.IsTerminal(int(a.stderr.file.Fd())) || os.Getenv("TERM") == "dumb" {
 		j.ProgressInterval = cmp.Or(j.ProgressInterval, lineInterval)
 		j.Hooks = append(j.Hooks, container.Hooks{Progress: func(_ context.Context, s container.Snapshot) {

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/describe"
 )
 
 // rootCommand is "run" called as datax.py is, with no subcommand.
@@ -78,7 +79,7 @@ func (a *app) jobCommand(asDataX bool) *cobra.Command {
 		case server.address != "" && !run.dryRun:
 			return a.runOnTemporal(ctx, &server, &files, &run, args[0])
 		}
-		return a.run(ctx, &run, func() (*config.File, error) { return a.load(ctx, &files, args[0]) })
+		return a.run(ctx, &run, func() (*jobfile.File, error) { return a.load(ctx, &files, args[0]) })
 	})
 
 	flags := cmd.Flags()
@@ -92,7 +93,7 @@ func (a *app) jobCommand(asDataX bool) *cobra.Command {
 	flags.StringVarP(&reader, "reader", "r", "", "with -w, print a job to fill in for the reader `NAME`")
 	flags.StringVarP(&writer, "writer", "w", "", "with -r, print a job to fill in for the writer `NAME`")
 	addIgnoredFlags(flags)
-	a.completePlugins(cmd, config.Reader, config.Writer)
+	a.completePlugins(cmd, jobfile.Reader, jobfile.Writer)
 	return cmd
 }
 
@@ -103,10 +104,10 @@ func addIgnoredFlags(flags *pflag.FlagSet) {
 	flags.Lookup("mode").Hidden, flags.Lookup("debug").Hidden = true, true
 }
 
-func (a *app) completePlugins(cmd *cobra.Command, roles ...config.Role) {
+func (a *app) completePlugins(cmd *cobra.Command, roles ...jobfile.Role) {
 	for _, role := range roles {
 		var names []string
-		for _, f := range config.Plugins(a.registry, role) {
+		for _, f := range jobfile.Plugins(a.registry, role) {
 			names = append(names, f.Name)
 		}
 		completeFlag(cmd, string(role), names...)
@@ -121,7 +122,7 @@ func (a *app) printTemplate(reader, writer string) error {
 	if reader == "" || writer == "" {
 		return usageError{errors.New("give both -r and -w")}
 	}
-	job, err := config.Template(a.registry, reader, writer)
+	job, err := describe.Template(a.registry, reader, writer)
 	if err != nil {
 		return err
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/steps"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -100,7 +100,7 @@ type step struct {
 	steps.Run[plugin.Record]
 	args    []string
 	quiet   bool
-	stdout  config.Stdout
+	stdout  jobfile.Stdout
 	outcome *outcome
 }
 

@@ -17,8 +17,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container/temporal"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 // temporalFlags say how to reach a task queue.
@@ -107,7 +107,7 @@ func (a *app) runOnTemporal(ctx context.Context, t *temporalFlags, files *fileFl
 		c := temporal.Client{Temporal: connection, TaskQueue: t.queue}
 		if !f.quiet {
 			var shown job
-			a.showProgress(&shown, config.StdoutUnused)
+			a.showProgress(&shown, jobfile.StdoutUnused)
 			c.Progress, c.ProgressInterval = shown.Hooks[0].Progress, max(shown.ProgressInterval, time.Second)
 		}
 		report, err := c.Run(ctx, request)

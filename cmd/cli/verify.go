@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container/verify"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 // A comparison is what verify's --report writes.
@@ -44,7 +44,7 @@ nothing, and exits with 1 if the two differ.`,
 	flags.StringSliceVar(&options.Key, "key", nil, "the `COLUMNS` that tell rows apart (default the source's key, or else the target's)")
 	flags.IntVar(&options.MaxKeys, "max-keys", 10, "the most differing keys to name for a table")
 
-	load := func(ctx context.Context, args []string) (*config.File, error) {
+	load := func(ctx context.Context, args []string) (*jobfile.File, error) {
 		if len(args) == 2 {
 			return a.loadCopy(&files, copying.between(args))
 		}
@@ -75,7 +75,7 @@ nothing, and exits with 1 if the two differ.`,
 }
 
 // compare prints how each job's target compares with its source, and fails if any differs.
-func (a *app) compare(ctx context.Context, file *config.File, options verify.Options, output outputFlags) (all verify.Result, err error) {
+func (a *app) compare(ctx context.Context, file *jobfile.File, options verify.Options, output outputFlags) (all verify.Result, err error) {
 	var out io.Writer = a.stdout
 	if output.report == "-" {
 		out = a.stderr

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container/temporal"
 	"github.com/sluice-etl/sluice/internal/guard"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 func (a *app) workerCommand() *cobra.Command {
@@ -83,7 +83,7 @@ in that directory. Passwords come from that file, the worker's environment and i
 }
 
 // loadRequested loads the file that request names, from dir if that is set.
-func loadRequested(loader config.Loader, dir string, request temporal.Request) (job, error) {
+func loadRequested(loader jobfile.Loader, dir string, request temporal.Request) (job, error) {
 	path := request.Job
 	if dir != "" {
 		path = filepath.Join(dir, filepath.Base(path))
@@ -111,7 +111,7 @@ func loadRequested(loader config.Loader, dir string, request temporal.Request) (
 		return job{}, fmt.Errorf("%w: it has several content entries; give each a file of its own", temporal.ErrNotDistributable)
 	case file.DryRun:
 		return job{}, fmt.Errorf("%w: it sets dryRun; run it without --temporal", temporal.ErrNotDistributable)
-	case file.Stdout != config.StdoutUnused:
+	case file.Stdout != jobfile.StdoutUnused:
 		return job{}, fmt.Errorf("%w: it writes to standard output", temporal.ErrNotDistributable)
 	}
 	return file.Jobs[0], nil

@@ -1,4 +1,4 @@
-package config
+package describe
 
 import (
 	"encoding/json"
@@ -6,20 +6,22 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/param"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
 // Schema returns the JSON Schema of job files that use the plugins in registry, for
-// editors. It is as lenient as [Loader] about unknown keys, and about numbers in quotes.
+// editors. It is as lenient as the loader about unknown keys, and about numbers in quotes.
 func Schema(registry plugin.Registry) ([]byte, error) {
-	root := schemaOf(reflect.TypeFor[document]())
+	root := schemaOf(reflect.TypeFor[jobfile.Document]())
 	root.Schema, root.Title = "http://json-schema.org/draft-07/schema#", "Sluice job"
 	root.Definitions = map[string]*jsonschema.Schema{}
 
 	entry := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}, Required: []string{"reader", "writer"}}
-	for _, role := range []Role{Reader, Transformer, Writer} {
-		choice := schemaOf(reflect.TypeFor[pluginEntry]())
-		for _, f := range Plugins(registry, role) {
+	for _, role := range []jobfile.Role{jobfile.Reader, jobfile.Transformer, jobfile.Writer} {
+		choice := schemaOf(reflect.TypeFor[jobfile.PluginEntry]())
+		for _, f := range jobfile.Plugins(registry, role) {
 			params := schemaOf(f.Params)
 			params.Description = f.Summary
 			root.Definitions[f.Name] = params
@@ -47,32 +49,32 @@ func oneOrList(item *jsonschema.Schema) *jsonschema.Schema {
 }
 
 func schemaOf(t reflect.Type) *jsonschema.Schema {
-	switch t = pointee(t); shapeOf(t) {
-	case shapeText, shapeSecret, shapeSyntax:
+	switch t = param.Pointee(t); param.ShapeOf(t) {
+	case param.Text, param.Secret, param.Syntax:
 		return &jsonschema.Schema{Types: []string{"string", "number", "boolean"}}
-	case shapeDuration:
+	case param.Duration:
 		return &jsonschema.Schema{Type: "string"}
-	case shapeBool:
+	case param.Bool:
 		return &jsonschema.Schema{Types: []string{"boolean", "string"}}
-	case shapeInteger:
+	case param.Integer:
 		return &jsonschema.Schema{Types: []string{"integer", "string"}}
-	case shapeNumber:
+	case param.Number:
 		return &jsonschema.Schema{Types: []string{"number", "string"}}
-	case shapeList:
+	case param.List:
 		return oneOrList(schemaOf(t.Elem()))
-	case shapeMap:
+	case param.Map:
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem())}
-	case shapeObject, shapeObjectOrText:
+	case param.Object, param.ObjectOrText:
 		object := &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{}}
-		if shapeOf(t) == shapeObjectOrText {
+		if param.ShapeOf(t) == param.ObjectOrText {
 			object.Type, object.Types = "", []string{"object", "string"}
 		}
-		for _, p := range paramsOf(t) {
-			object.Properties[p.key] = schemaOf(p.typ)
-			object.Properties[p.key].Description = p.doc
-			object.PropertyOrder = append(object.PropertyOrder, p.key)
-			if p.required {
-				object.Required = append(object.Required, p.key)
+		for _, p := range param.Of(t) {
+			object.Properties[p.Key] = schemaOf(p.Type)
+			object.Properties[p.Key].Description = p.Doc
+			object.PropertyOrder = append(object.PropertyOrder, p.Key)
+			if p.Required {
+				object.Required = append(object.Required, p.Key)
 			}
 		}
 		return object

@@ -1,4 +1,4 @@
-package config_test
+package jobfile_test
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container/steps"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -37,7 +37,7 @@ func (r rejecting) Open(context.Context, plugin.Env) (plugin.Source[plugin.Recor
 }
 
 func rejectingJob(t *testing.T, source rejecting) job {
-	j := mustRead(t, config.Loader{}, jobText("", `"rejects": "out/bad.jsonl", "errorLimit": {"record": 2}`, ""))
+	j := mustRead(t, jobfile.Loader{}, jobText("", `"rejects": "out/bad.jsonl", "errorLimit": {"record": 2}`, ""))
 	j.Reader, j.Writer = source, stream.Discard[plugin.Record]()
 	return j
 }
@@ -150,7 +150,7 @@ func TestRejectsNeverReplaceTheInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	for input, refused := range map[string]bool{"./out/../out/bad.jsonl": true, "out/*.jsonl": true, "out": true, "out/bad.task-3.jsonl": true, "link": true, "out/*.csv": false, "outer": false} {
-		_, err := read(t, config.Loader{}, jobText(`"path": ["other", "`+input+`"]`, `"rejects": "out/bad.jsonl"`, ""))
+		_, err := read(t, jobfile.Loader{}, jobText(`"path": ["other", "`+input+`"]`, `"rejects": "out/bad.jsonl"`, ""))
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "own input") {
 			t.Errorf("%s: got %v", input, err)
 		}

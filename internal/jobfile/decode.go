@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"bytes"
@@ -16,7 +16,8 @@ import (
 
 	"github.com/mitchellh/mapstructure"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/param"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -26,7 +27,7 @@ import (
 // Left to itself, mapstructure would print passwords in its errors, turn 1.9 into 1 and
 // know no line. So it is handed nodes, and the hook opens each one as the walk reaches it.
 func (f *findings) decode(n *tree.Node, target any) error {
-	d := decoder{f, map[*tree.Node][]param{}, map[reflect.Type][]param{}}
+	d := decoder{f, map[*tree.Node][]param.Field{}, map[reflect.Type][]param.Field{}}
 	walk, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
 		Result:     target,
 		TagName:    "param",
@@ -43,8 +44,8 @@ func (f *findings) decode(n *tree.Node, target any) error {
 type decoder struct {
 	*findings
 	// params holds the keys of each object that has been opened.
-	params map[*tree.Node][]param
-	byType map[reflect.Type][]param
+	params map[*tree.Node][]param.Field
+	byType map[reflect.Type][]param.Field
 }
 
 // raw is a value that is decoded later, or never.
@@ -64,30 +65,30 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 	}
 	value := reflect.New(t)
 	var err error
-	switch s := shapeOf(t); {
-	case s == shapeJSON:
+	switch s := param.ShapeOf(t); {
+	case s == param.JSON:
 		d.ordered[n] = true
 		err = value.Interface().(json.Unmarshaler).UnmarshalJSON(n.AppendJSON(nil))
-	case s == shapeAny:
+	case s == param.Any:
 		plain := json.NewDecoder(bytes.NewReader(n.AppendJSON(nil)))
 		plain.UseNumber()
 		err = plain.Decode(value.Interface())
-	case s == shapeList:
+	case s == param.List:
 		return n.Items(), nil
-	case (s == shapeObject || s == shapeObjectOrText) && n.Kind == tree.Object:
+	case (s == param.Object || s == param.ObjectOrText) && n.Kind == tree.Object:
 		return d.fields(n, t), nil
-	case s == shapeMap && n.Kind == tree.Object:
+	case s == param.Map && n.Kind == tree.Object:
 		members := make(map[string]*tree.Node, len(n.Children))
 		for _, member := range n.Children {
 			members[member.Name] = member
 		}
 		return members, nil
-	case s == shapeObject:
-		err = fmt.Errorf("want an object with keys such as %s, not %v", someOf(keysOf(paramsOf(t))), n.Kind)
-	case s == shapeMap || !n.Scalar():
+	case s == param.Object:
+		err = fmt.Errorf("want an object with keys such as %s, not %v", someOf(param.Keys(param.Of(t))), n.Kind)
+	case s == param.Map || !n.Scalar():
 		err = fmt.Errorf("want %s, not %v", wanted(s), n.Kind)
 	default:
-		d.secret[n] = s == shapeSecret
+		d.secret[n] = s == param.Secret
 		err = setScalar(value.Elem(), s, n.Text)
 	}
 	if err != nil {
@@ -100,31 +101,31 @@ func (d decoder) open(from, to reflect.Value) (any, error) {
 // fields checks an object's keys, and returns its members under the names of their fields.
 func (d decoder) fields(n *tree.Node, t reflect.Type) map[string]*tree.Node {
 	if d.byType[t] == nil {
-		d.byType[t] = paramsOf(t)
+		d.byType[t] = param.Of(t)
 	}
 	params := d.byType[t]
 	d.params[n] = params
 	var unknown []*tree.Node
-	unset := keysOf(slices.DeleteFunc(slices.Clone(params), param.idle))
+	unset := param.Keys(slices.DeleteFunc(slices.Clone(params), param.Field.Idle))
 	fields := make(map[string]*tree.Node, len(params))
 	for _, member := range n.Children {
-		i := slices.IndexFunc(params, func(p param) bool { return p.key == member.Name })
+		i := slices.IndexFunc(params, func(p param.Field) bool { return p.Key == member.Name })
 		unset = slices.DeleteFunc(unset, func(key string) bool { return key == member.Name })
 		switch {
 		case i < 0:
 			unknown = append(unknown, member)
-		case params[i].idle():
+		case params[i].Idle():
 			d.idleKey(member, params[i])
-		case !absent(member, params[i].typ):
-			fields[params[i].field] = member
+		case !absent(member, params[i].Type):
+			fields[params[i].Name] = member
 		}
 	}
 	for _, member := range unknown {
 		d.unknownKey(member, unset)
 	}
 	for _, p := range params {
-		if member := fields[p.field]; p.required && (member == nil || member.Empty() && member.Kind != tree.Object) {
-			d.faultBelow(n, p.key, "is required%s", inBrackets(p.doc))
+		if member := fields[p.Name]; p.Required && (member == nil || member.Empty() && member.Kind != tree.Object) {
+			d.faultBelow(n, p.Key, "is required%s", inBrackets(p.Doc))
 		}
 	}
 	return fields
@@ -132,23 +133,23 @@ func (d decoder) fields(n *tree.Node, t reflect.Type) map[string]*tree.Node {
 
 // absent reports whether n is null, or the "" of a form that was not filled in.
 func absent(n *tree.Node, t reflect.Type) bool {
-	takesText := slices.Contains([]shape{shapeText, shapeSecret, shapeJSON, shapeAny}, shapeOf(t))
+	takesText := slices.Contains([]param.Shape{param.Text, param.Secret, param.JSON, param.Any}, param.ShapeOf(t))
 	return n.Kind == tree.Null || n.Kind == tree.String && n.Text == "" && !takesText
 }
 
-func setScalar(v reflect.Value, s shape, text string) error {
+func setScalar(v reflect.Value, s param.Shape, text string) error {
 	var err error
 	switch trimmed := strings.TrimSpace(text); {
-	case s == shapeSyntax, s == shapeObjectOrText:
+	case s == param.Syntax, s == param.ObjectOrText:
 		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
-	case s == shapeText, s == shapeSecret:
+	case s == param.Text, s == param.Secret:
 		v.SetString(text)
-	case s == shapeBool:
+	case s == param.Bool:
 		v.SetBool(strings.EqualFold(trimmed, "true"))
 		if !v.Bool() && !strings.EqualFold(trimmed, "false") {
 			err = strconv.ErrSyntax
 		}
-	case s == shapeDuration:
+	case s == param.Duration:
 		var duration time.Duration
 		if duration, err = time.ParseDuration(trimmed); duration < 0 {
 			err = strconv.ErrRange
@@ -209,10 +210,10 @@ func paramErrors(base string, err error) (faults []plugin.ParamError) {
 	}
 }
 
-func wanted(s shape) string {
-	return cmp.Or(map[shape]string{
-		shapeBool: "true or false", shapeInteger: "a whole number", shapeNumber: "a number", shapeMap: "an object", shapeObjectOrText: "an object or text",
-		shapeDuration: `a duration with its unit, such as "90s" or "2h"`,
+func wanted(s param.Shape) string {
+	return cmp.Or(map[param.Shape]string{
+		param.Bool: "true or false", param.Integer: "a whole number", param.Number: "a number", param.Map: "an object", param.ObjectOrText: "an object or text",
+		param.Duration: `a duration with its unit, such as "90s" or "2h"`,
 	}[s], "text")
 }
 

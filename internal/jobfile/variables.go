@@ -1,9 +1,9 @@
-package config
+package jobfile
 
 import (
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 const envPrefix = "env:"

@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"io/fs"
@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/jobfile/redact"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // Stdout says what a job file writes to standard output.
@@ -45,7 +46,7 @@ func (l *load) rejects(index int) []container.Hooks {
 	if path == "" {
 		return nil
 	}
-	if path == "-" || scheme(path) != "" {
+	if path == "-" || redact.Scheme(path) != "" {
 		l.faultAt(key, "must be a local file")
 	}
 	if index > 0 {

@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"cmp"
@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/redact"
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/redact"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // An Outline is what may be told of a job file to the machines that will load it themselves.

@@ -1,4 +1,4 @@
-package config_test
+package jobfile_test
 
 import (
 	"os"
@@ -8,16 +8,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 )
 
 func TestAnOutlineHoldsNoPassword(t *testing.T) {
-	outline := func(parameter string, vars map[string]string) (config.Outline, error) {
+	outline := func(parameter string, vars map[string]string) (jobfile.Outline, error) {
 		path := filepath.Join(t.TempDir(), "job.json")
 		if err := os.WriteFile(path, []byte(`{"job": {"content": [{"reader": {"name": "any", "parameter": `+parameter+`}}]}}`), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return config.Loader{Vars: vars}.Outline(path)
+		return jobfile.Loader{Vars: vars}.Outline(path)
 	}
 	for parameter, value := range map[string]string{
 		`{"password": "${v}"}`:                    "hunter2",

@@ -1,4 +1,4 @@
-package config_test
+package jobfile_test
 
 import (
 	"encoding/json"
@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -97,7 +97,7 @@ func jobText(parameters, setting, top string) string {
 		"\n" + `}}, "writer": {"name": "testwriter"}}], "setting": {` + "\n" + setting + "}},\n" + top + "}"
 }
 
-func read(t testing.TB, loader config.Loader, text string) (*config.File, error) {
+func read(t testing.TB, loader jobfile.Loader, text string) (*jobfile.File, error) {
 	t.Helper()
 	if loader.Registry.Names() == nil {
 		loader.Registry = registry(t)
@@ -105,7 +105,7 @@ func read(t testing.TB, loader config.Loader, text string) (*config.File, error)
 	return loader.Read("job.json", strings.NewReader(text))
 }
 
-func mustRead(t testing.TB, loader config.Loader, text string) container.Job[plugin.Record] {
+func mustRead(t testing.TB, loader jobfile.Loader, text string) container.Job[plugin.Record] {
 	t.Helper()
 	file, err := read(t, loader, text)
 	if err != nil {
@@ -115,17 +115,17 @@ func mustRead(t testing.TB, loader config.Loader, text string) container.Job[plu
 }
 
 // brief renders notes as "line key: message", with keys relative to the reader's parameters.
-func brief(notes []config.Note) (lines []string) {
+func brief(notes []jobfile.Note) (lines []string) {
 	for _, n := range notes {
 		lines = append(lines, fmt.Sprintf("%d %s: %s", n.Line, strings.TrimPrefix(n.Key, "job.content[0].reader.parameter."), n.Message))
 	}
 	return lines
 }
 
-func faults(t *testing.T, loader config.Loader, text string) []string {
+func faults(t *testing.T, loader jobfile.Loader, text string) []string {
 	t.Helper()
 	_, err := read(t, loader, text)
-	list, ok := errors.AsType[config.Faults](err)
+	list, ok := errors.AsType[jobfile.Faults](err)
 	if !ok {
 		t.Fatalf("got %v, want faults", err)
 	}
@@ -137,7 +137,7 @@ func environment(values map[string]string) func(string) (string, bool) {
 }
 
 func TestParametersDecodeExactly(t *testing.T) {
-	job := mustRead(t, config.Loader{}, jobText(`
+	job := mustRead(t, jobfile.Loader{}, jobText(`
 		"username": 12345678901234567890.10, "password": "${$}ecret", "path": "one.csv", "batchSize": "010", "limit": 0, "ratio": "0.5",
 		"print": "FALSE", "wait": "1m", "kind": "DATE", "types": {"zip": "text"}, "set": {"z": 1.50, "a": "<"}, "extra": [1.10],
 		"where": null, "column": ["*", {"format": 5}], "connection": {"jdbcUrl": "u", "querySql": ""}`, "", ""))
@@ -156,7 +156,7 @@ func TestParametersDecodeExactly(t *testing.T) {
 }
 
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
-	got := faults(t, config.Loader{}, `{
+	got := faults(t, jobfile.Loader{}, `{
 "job": {
   "setting": {"speed": 1048576, "errorLimit": {"percentage": 2}, "timeout": 60},
   "content": [{
@@ -242,14 +242,14 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 		{jobText("", "", `"common": {"column": {"extraFormats": ["yyyy", "'open"]}}`), "extraFormats[1]: "},
 		{strings.Replace(plain, `"content"`, `"preHandler": {"pluginType": "writer"}, "content"`, 1), "handlers are not supported"},
 	} {
-		if got := faults(t, config.Loader{}, c.text); len(got) != 1 || !strings.Contains(got[0], c.want) {
+		if got := faults(t, jobfile.Loader{}, c.text); len(got) != 1 || !strings.Contains(got[0], c.want) {
 			t.Errorf("%s\ngot %q, want one fault with %q", c.text, got, c.want)
 		}
 	}
 }
 
 func TestWhatIsIgnoredIsAWarning(t *testing.T) {
-	file, err := read(t, config.Loader{}, jobText(`"owner": "me", "where": "d = '$day' and v$session", "where2": "old"`,
+	file, err := read(t, jobfile.Loader{}, jobText(`"owner": "me", "where": "d = '$day' and v$session", "where2": "old"`,
 		`"speed": {"bytes": -1, "channel": ""}`, `"setting": {}, "$schema": "job.schema.json"`))
 	if err != nil {
 		t.Fatal(err)
@@ -272,7 +272,7 @@ func TestDifferencesFromDataXFollowTheFile(t *testing.T) {
 			"4 job.setting.errorLimit.percentage: applies as well as record; DataX ignores it",
 		},
 	} {
-		file, err := read(t, config.Loader{}, text)
+		file, err := read(t, jobfile.Loader{}, text)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -286,11 +286,11 @@ func TestSeveralEntriesRunOnlyWhenAsked(t *testing.T) {
 	const entry = `{"reader": {"name": "testreader", "parameter": {"where": "%d"}}, "writer": {"name": "testwriter"}}`
 	text := fmt.Sprintf(`{"job": {"setting": {"allContent": ${all}}, "content": [`+entry+",\n"+entry+`]}}`, 1, 2)
 
-	got := faults(t, config.Loader{Vars: map[string]string{"all": "false"}}, text)
+	got := faults(t, jobfile.Loader{Vars: map[string]string{"all": "false"}}, text)
 	if len(got) != 1 || !strings.HasPrefix(got[0], "2 job.content[1]:") || !strings.Contains(got[0], "allContent") {
 		t.Errorf("got %q", got)
 	}
-	all := config.Loader{Vars: map[string]string{"all": "true"}}
+	all := jobfile.Loader{Vars: map[string]string{"all": "true"}}
 	if file, err := read(t, all, text); err != nil || len(file.Jobs) != 2 || file.Jobs[1].Reader.(made).params.Where != "2" {
 		t.Errorf("got %+v, %v", file, err)
 	}
@@ -301,7 +301,7 @@ func TestSeveralEntriesRunOnlyWhenAsked(t *testing.T) {
 }
 
 func TestPasswordsAreInNoFaultOrWarning(t *testing.T) {
-	loader := config.Loader{LookupEnv: environment(map[string]string{"PW": "canary-9@x/"})}
+	loader := jobfile.Loader{LookupEnv: environment(map[string]string{"PW": "canary-9@x/"})}
 	for _, parameters := range []string{
 		`"password": "canary-9@x/" "url": "u"`,
 		`"password": ["canary-9@x/"]`,
@@ -330,7 +330,7 @@ func TestYAMLFaultsHaveTheirLines(t *testing.T) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := config.Loader{Registry: registry(t)}.Load(path)
+	_, err := jobfile.Loader{Registry: registry(t)}.Load(path)
 	if want := path + `:6:9: job.content.reader.parameter.batchSize: want a whole number, not "0x10"`; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
@@ -343,8 +343,8 @@ func FuzzRead(f *testing.F) {
 	f.Add(jobText(`"where": "$v"`, `"speed": [{"record": 1}]`, ""), "")
 	plugins := registry(f)
 	f.Fuzz(func(t *testing.T, text, value string) {
-		file, err := read(t, config.Loader{Registry: plugins, Vars: map[string]string{"v": value}}, text)
-		if list, ok := errors.AsType[config.Faults](err); err != nil && (!ok || list[0].Line < 1) {
+		file, err := read(t, jobfile.Loader{Registry: plugins, Vars: map[string]string{"v": value}}, text)
+		if list, ok := errors.AsType[jobfile.Faults](err); err != nil && (!ok || list[0].Line < 1) {
 			t.Fatalf("an error with no place: %v", err)
 		} else if err != nil {
 			return

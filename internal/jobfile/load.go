@@ -1,4 +1,6 @@
-package config
+// Package jobfile turns job files into jobs. Package config is its face for hosts; the
+// command uses all of it.
+package jobfile
 
 import (
 	"cmp"
@@ -10,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -116,7 +118,7 @@ type load struct {
 	Loader
 	*findings
 	root *tree.Node
-	doc  document
+	doc  Document
 }
 
 // faultAt reports the value at path, unless its fault may follow from an earlier one.

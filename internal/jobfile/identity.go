@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"crypto/sha256"
@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-etl/sluice/config/internal/redact"
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/redact"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 const masked = "******"
@@ -19,15 +19,7 @@ func (f *findings) publicText(n *tree.Node) string {
 	if key := n.Key(); n.Text != "" && (redact.Key(key) || f.secret[n] && !redact.Address(key)) {
 		return masked
 	}
-	return withoutPassword(n.Key(), n.Text, masked)
-}
-
-// withoutPassword puts mask in the place of the password in an address.
-func withoutPassword(key, text, mask string) string {
-	if redact.Address(key) || scheme(text) != "" {
-		return redact.Passwords(text, mask)
-	}
-	return text
+	return redact.Value(n.Key(), n.Text, masked)
 }
 
 // identify returns the State.Key and State.Fingerprint of an entry of job.content. Neither

@@ -1,10 +1,10 @@
-package config
+package jobfile
 
 import (
 	"fmt"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -40,8 +40,8 @@ func Plugins(registry plugin.Registry, role Role) []plugin.Factory {
 	return factories
 }
 
-// lookup returns the factory called name, or says what to do instead.
-func lookup(registry plugin.Registry, role Role, name string) (plugin.Factory, error) {
+// Lookup returns the factory called name, or says what to do instead.
+func Lookup(registry plugin.Registry, role Role, name string) (plugin.Factory, error) {
 	f, found := registry.Lookup(name)
 	if found && roleOf(f) == role {
 		return f, nil
@@ -66,11 +66,11 @@ func lookup(registry plugin.Registry, role Role, name string) (plugin.Factory, e
 }
 
 // factory returns that of the entry at path. One that is not found has no constructor.
-func (l *load) factory(role Role, path string, entry pluginEntry) plugin.Factory {
+func (l *load) factory(role Role, path string, entry PluginEntry) plugin.Factory {
 	if entry.Name == "" {
 		return plugin.Factory{} // reported as required
 	}
-	f, err := lookup(l.Registry, role, entry.Name)
+	f, err := Lookup(l.Registry, role, entry.Name)
 	if err != nil {
 		l.faultAt(path+".name", "%v", err)
 		return plugin.Factory{}
@@ -80,7 +80,7 @@ func (l *load) factory(role Role, path string, entry pluginEntry) plugin.Factory
 
 // build makes the plugin of the entry at path. Parameters with a fault reach the
 // constructor as zeros, so that it reports the others' faults too.
-func build[Plugin any](l *load, path string, entry pluginEntry, constructor func(plugin.Decoder) (Plugin, error)) (built Plugin) {
+func build[Plugin any](l *load, path string, entry PluginEntry, constructor func(plugin.Decoder) (Plugin, error)) (built Plugin) {
 	if constructor == nil {
 		return built
 	}

@@ -1,8 +1,10 @@
-package config
+// Package copyjob writes the job file for the arguments of "sluice copy".
+package copyjob
 
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/redact"
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/redact"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // A Copy is a job in few words, as "sluice copy" takes it.
@@ -39,7 +41,7 @@ type Copy struct {
 	Reader, Writer, Setting []string
 }
 
-// JobFile returns the job as JSON for a [Loader], with its passwords.
+// JobFile returns the job as JSON for the loader, with its passwords.
 func (c Copy) JobFile() ([]byte, error) {
 	return c.jobFile(func(_, _, text string) string { return tree.Escape(text) })
 }
@@ -52,7 +54,7 @@ func (c Copy) PublicJobFile() ([]byte, error) {
 			return "${env:" + side + "_" + strings.ToUpper(key) + "}"
 		}
 		const stand = "\x00" // in no argument, and safe from Escape
-		return strings.ReplaceAll(tree.Escape(withoutPassword(key, text, stand)), stand, "${env:"+side+"_PASSWORD}")
+		return strings.ReplaceAll(tree.Escape(redact.Value(key, text, stand)), stand, "${env:"+side+"_PASSWORD}")
 	})
 }
 
@@ -71,7 +73,7 @@ func (c Copy) jobFile(spell func(side, key, text string) string) ([]byte, error)
 	// Two copies may share a state directory, and only their names keep them apart.
 	identity := fmt.Sprintf("%q", []string{redact.Passwords(c.Source, ""), redact.Passwords(c.Target, ""), c.Table, c.Query})
 	job := object{"job": object{
-		"name":    "copy-" + digest([]string{identity})[:12],
+		"name":    fmt.Sprintf("copy-%.6x", sha256.Sum256([]byte(identity))),
 		"setting": respell(setting, "STATE", "", spell),
 		"content": []object{{
 			"reader": object{"name": from + "reader", "parameter": respell(reader, "SOURCE", "", spell)},
@@ -88,7 +90,7 @@ func (c Copy) jobFile(spell func(side, key, text string) string) ([]byte, error)
 
 // endpoint returns how the plugins for a place begin their names, and their first parameter.
 func endpoint(place string) (system string, params object) {
-	switch scheme(place) {
+	switch redact.Scheme(place) {
 	case "postgres", "postgresql":
 		return "postgresql", object{"url": place}
 	case "mysql", "mariadb":
@@ -111,7 +113,7 @@ func endpoint(place string) (system string, params object) {
 // password and all.
 func checkPlace(side, place string) error {
 	connectionString := regexp.MustCompile(`(?i)@(tcp|unix)\(|^[^/\\:@]+:[^/\\]*@|(^|[ ;])(password|pwd|dbname)=|^(host|server)=[^/]*[ ;]\w+=|^(postgres|postgresql|mysql|mariadb):`)
-	if scheme(place) != "" || strings.HasPrefix(strings.ToLower(place), "jdbc:") || !connectionString.MatchString(place) {
+	if redact.Scheme(place) != "" || strings.HasPrefix(strings.ToLower(place), "jdbc:") || !connectionString.MatchString(place) {
 		return nil
 	}
 	return fmt.Errorf("the %s looks like a connection string; write it as a URL, such as postgres://user@host:5432/name or mysql://user@host/name", side)

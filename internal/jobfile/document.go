@@ -1,9 +1,9 @@
-package config
+package jobfile
 
 import "time"
 
-// document is a job file. The reference and the JSON Schema are made from its tags.
-type document struct {
+// A Document is a job file. The reference and the JSON Schema are made from its tags.
+type Document struct {
 	Job    jobSection    `param:"job,required" doc:"The job."`
 	Core   coreSection   `doc:"The engine's settings, as in DataX's core.json."`
 	Common commonSection `doc:"How values become text and back."`
@@ -27,12 +27,13 @@ type handler struct {
 }
 
 type content struct {
-	Reader      pluginEntry   `param:"reader,required" doc:"The source."`
-	Transformer []pluginEntry `doc:"Applied to each record, in order."`
-	Writer      pluginEntry   `param:"writer,required" doc:"The target."`
+	Reader      PluginEntry   `param:"reader,required" doc:"The source."`
+	Transformer []PluginEntry `doc:"Applied to each record, in order."`
+	Writer      PluginEntry   `param:"writer,required" doc:"The target."`
 }
 
-type pluginEntry struct {
+// A PluginEntry names a plugin of a job, and holds its parameters.
+type PluginEntry struct {
 	Name      string `param:"name,required" doc:"The plugin's name."`
 	Parameter raw    `doc:"The plugin's parameters."`
 }

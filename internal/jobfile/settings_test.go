@@ -1,4 +1,4 @@
-package config_test
+package jobfile_test
 
 import (
 	"maps"
@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/sluice-etl/sluice/channel"
-	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/jobfile"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -69,14 +69,14 @@ func TestSettings(t *testing.T) {
 		},
 		"Addax's zone": {"", `"common": {"column": {"timeZone": "PRC"}}`, job{Formats: plugin.Formats{Zone: time.FixedZone("", 8*3600)}}},
 	} {
-		if diff := diffSettings(c.want, mustRead(t, config.Loader{}, jobText("", c.setting, c.top))); diff != "" {
+		if diff := diffSettings(c.want, mustRead(t, jobfile.Loader{}, jobText("", c.setting, c.top))); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
 }
 
 func TestSiteCoreCountsOnlyWhereItWasChanged(t *testing.T) {
-	loader := config.Loader{Core: filepath.Join(t.TempDir(), "core.json")}
+	loader := jobfile.Loader{Core: filepath.Join(t.TempDir(), "core.json")}
 	err := os.WriteFile(loader.Core, []byte(`{
 		"entry": {"jvm": "-Xmx1G"},
 		"common": {"column": {"timeZone": "GMT+8", "datetimeFormat": "yyyy-MM-dd HH:mm:ss", "extraFormats": ["yyyyMMdd", "yyyyMM"]}},
@@ -102,7 +102,7 @@ func TestStateTellsTenantsAndEditsApartAndKnowsNoSecret(t *testing.T) {
 	identify := func(parameters, setting, top string, changes map[string]string) container.State {
 		values := map[string]string{"DB": "postgres://u:one@db/a", "tenant": "a", "pw": "one", "PHRASE": "one", "n": "1"}
 		maps.Copy(values, changes)
-		return mustRead(t, config.Loader{Vars: values, LookupEnv: environment(values)}, jobText(parameters, setting, top)).State
+		return mustRead(t, jobfile.Loader{Vars: values, LookupEnv: environment(values)}, jobText(parameters, setting, top)).State
 	}
 	edit := func(from, to string) string { return strings.Replace(base, from, to, 1) }
 	first := identify(base, "", "", nil)

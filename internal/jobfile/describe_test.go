@@ -1,4 +1,4 @@
-package config_test
+package jobfile_test
 
 import (
 	"encoding/json"
@@ -8,11 +8,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/describe"
 )
 
 func TestSchemaJudgesAsTheLoaderDoes(t *testing.T) {
-	text, err := config.Schema(registry(t))
+	text, err := describe.Schema(registry(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +37,7 @@ func TestSchemaJudgesAsTheLoaderDoes(t *testing.T) {
 		if err := json.Unmarshal([]byte(text), &instance); err != nil {
 			t.Fatal(err)
 		}
-		_, loadErr := read(t, config.Loader{}, text)
+		_, loadErr := read(t, jobfile.Loader{}, text)
 		if schemaErr := resolved.Validate(instance); (schemaErr == nil) != valid || (loadErr == nil) != valid {
 			t.Errorf("%s\nthe schema says %v, and the loader %v", text, schemaErr, loadErr)
 		}
@@ -44,11 +45,11 @@ func TestSchemaJudgesAsTheLoaderDoes(t *testing.T) {
 }
 
 func TestTemplateLoads(t *testing.T) {
-	text, err := config.Template(registry(t), "testreader", "testwriter")
+	text, err := describe.Template(registry(t), "testreader", "testwriter")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]string{"in.csv"}, mustRead(t, config.Loader{}, text).Reader.(made).params.Path); diff != "" {
+	if diff := cmp.Diff([]string{"in.csv"}, mustRead(t, jobfile.Loader{}, text).Reader.(made).params.Path); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"cmp"
@@ -6,7 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/param"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // unknownKey reports a member that its object has no field for. One that was probably
@@ -15,12 +16,12 @@ import (
 func (d decoder) unknownKey(member *tree.Node, unset []string) {
 	d.ignored[member] = true
 	object := member.Parent
-	if plain, starred := strings.CutPrefix(member.Name, "*"); starred && slices.Contains(keysOf(d.params[object]), plain) {
+	if plain, starred := strings.CutPrefix(member.Name, "*"); starred && slices.Contains(param.Keys(d.params[object]), plain) {
 		d.fault(member, `encrypted values are not supported; write "%s": "${env:NAME}" and set that environment variable`, plain)
 		d.excuse(tree.JoinPath(object.Path(), plain))
 		return
 	}
-	keys := keysOf(slices.DeleteFunc(slices.Clone(d.params[object]), param.idle))
+	keys := param.Keys(slices.DeleteFunc(slices.Clone(d.params[object]), param.Field.Idle))
 	likely := cmp.Or(closest(member.Name, keys), akin(member.Name, keys))
 	switch home := d.homeOf(member); {
 	case home != "" && member.Empty():
@@ -35,9 +36,9 @@ func (d decoder) unknownKey(member *tree.Node, unset []string) {
 }
 
 // idleKey tells of a key of DataX's that a plugin accepts, and describes as ignored.
-func (d decoder) idleKey(member *tree.Node, p param) {
+func (d decoder) idleKey(member *tree.Node, p param.Field) {
 	d.ignored[member] = true
-	why := "i" + strings.TrimSuffix(p.doc[1:], ".")
+	why := "i" + strings.TrimSuffix(p.Doc[1:], ".")
 	switch {
 	case member.Empty() || !strings.Contains(member.Path(), ".parameter."):
 	case strings.Contains(why, ":") && !strings.Contains(why, "DataX"):
@@ -52,10 +53,10 @@ func (d decoder) homeOf(member *tree.Node) string {
 	if isLabel(member.Name) {
 		return ""
 	}
-	takesIt := func(p param) bool { return p.key == member.Name && !p.idle() }
+	takesIt := func(p param.Field) bool { return p.Key == member.Name && !p.Idle() }
 	for _, p := range d.params[member.Parent] {
-		if slices.ContainsFunc(p.nested(), takesIt) {
-			return "inside " + p.key
+		if slices.ContainsFunc(p.Nested(), takesIt) {
+			return "inside " + p.Key
 		}
 	}
 	outer := member.Parent.Parent

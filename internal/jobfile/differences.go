@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"slices"
@@ -34,7 +34,7 @@ func (l *load) findDifferences() {
 		if params := entry.Writer.Parameter.node; params != nil && isOneOf(sqlWriters, entry.Writer.Name) && l.zone(entry) == nil {
 			l.differs(params, "between a timestamp with no zone and a column that has one, the target server's zone applies (UTC without a jdbc: URL) unless common.column.timeZone is set; DataX uses the machine's zone")
 		}
-		for _, used := range append([]pluginEntry{entry.Reader, entry.Writer}, entry.Transformer...) {
+		for _, used := range append([]PluginEntry{entry.Reader, entry.Writer}, entry.Transformer...) {
 			for _, d := range pluginDifferences() {
 				if at := used.Parameter.node; at != nil && isOneOf(d.plugins, used.Name) {
 					if at = at.Find(d.key); at != nil && !at.Empty() {

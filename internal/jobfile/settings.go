@@ -1,16 +1,16 @@
-package config
+package jobfile
 
 import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/jobfile/redact"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -121,7 +121,7 @@ func (l *load) stateStore() state.Store {
 	switch {
 	case place == "":
 		return nil
-	case scheme(place) == "":
+	case redact.Scheme(place) == "":
 		return state.Dir(place)
 	case l.StateStore == nil:
 		l.faultAt(key, "this program keeps state only in a directory")
@@ -132,13 +132,4 @@ func (l *load) stateStore() state.Store {
 		l.faultAt(key, "%v", err)
 	}
 	return store
-}
-
-// scheme returns that of a URL in lower case, past a "jdbc:" before it, and "" for a path.
-func scheme(place string) string {
-	name, rest, found := strings.Cut(strings.TrimPrefix(strings.ToLower(place), "jdbc:"), ":")
-	if found && (strings.HasPrefix(rest, "//") && len(name) > 1 || name == "sqlite") {
-		return name
-	}
-	return ""
 }

@@ -1,4 +1,4 @@
-package config
+package jobfile
 
 import (
 	"cmp"
@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // A Note says something about one place in a job file. It holds no password.

@@ -1,9 +1,9 @@
-package config
+package jobfile
 
 import (
 	"os"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
 
 // shippedCore holds the values of DataX's own core.json that differ from our defaults.

@@ -61,3 +61,20 @@ func userPassword(text string) (start, end int) {
 	}
 	return len(user), len(user) + strings.LastIndex(rest, "@")
 }
+
+// Value puts mask in the place of the password in a key's value, if that is an address.
+func Value(key, text, mask string) string {
+	if Address(key) || Scheme(text) != "" {
+		return Passwords(text, mask)
+	}
+	return text
+}
+
+// Scheme returns that of a URL in lower case, past a "jdbc:" before it, and "" for a path.
+func Scheme(place string) string {
+	name, rest, found := strings.Cut(strings.TrimPrefix(strings.ToLower(place), "jdbc:"), ":")
+	if found && (strings.HasPrefix(rest, "//") && len(name) > 1 || name == "sqlite") {
+		return name
+	}
+	return ""
+}

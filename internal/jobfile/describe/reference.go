@@ -1,11 +1,14 @@
-package config
+// Package describe presents the keys of job files and of plugins to people and to editors.
+package describe
 
 import (
 	"fmt"
 	"reflect"
 	"strings"
 
-	"github.com/sluice-etl/sluice/config/internal/tree"
+	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/jobfile/param"
+	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -19,31 +22,31 @@ type Param struct {
 }
 
 // Params describes a plugin's parameters, each object before its own keys.
-func Params(f plugin.Factory) []Param { return flatten("", paramsOf(f.Params)) }
+func Params(f plugin.Factory) []Param { return flatten("", param.Of(f.Params)) }
 
-func flatten(prefix string, params []param) (flat []Param) {
+func flatten(prefix string, params []param.Field) (flat []Param) {
 	for _, p := range params {
-		key := tree.JoinPath(prefix, p.key)
-		flat = append(flat, Param{key, describeType(p.typ), p.required, p.doc})
-		if shapeOf(p.typ) == shapeList {
+		key := tree.JoinPath(prefix, p.Key)
+		flat = append(flat, Param{key, describeType(p.Type), p.Required, p.Doc})
+		if param.ShapeOf(p.Type) == param.List {
 			key += "[]"
 		}
-		flat = append(flat, flatten(key, p.nested())...)
+		flat = append(flat, flatten(key, p.Nested())...)
 	}
 	return flat
 }
 
 func describeType(t reflect.Type) string {
-	switch s := shapeOf(t); s {
-	case shapeList:
-		return "list of " + describeType(pointee(t).Elem())
-	case shapeMap:
-		return "map of " + describeType(pointee(t).Elem())
+	switch s := param.ShapeOf(t); s {
+	case param.List:
+		return "list of " + describeType(param.Pointee(t).Elem())
+	case param.Map:
+		return "map of " + describeType(param.Pointee(t).Elem())
 	default:
-		return map[shape]string{
-			shapeAny: "any", shapeJSON: "any", shapeSyntax: "text", shapeText: "text", shapeSecret: "secret",
-			shapeBool: "boolean", shapeInteger: "integer", shapeNumber: "number", shapeDuration: "duration", shapeObject: "object",
-			shapeObjectOrText: "object or text",
+		return map[param.Shape]string{
+			param.Any: "any", param.JSON: "any", param.Syntax: "text", param.Text: "text", param.Secret: "secret",
+			param.Bool: "boolean", param.Integer: "integer", param.Number: "number", param.Duration: "duration", param.Object: "object",
+			param.ObjectOrText: "object or text",
 		}[s]
 	}
 }
@@ -56,13 +59,13 @@ func Reference(registry plugin.Registry) string {
 		"Every key of a [job file](job-files.md). `sluice plugins --markdown` makes this page from the plugins' own structs.\n\n" +
 		"A single value is accepted where a list is wanted. A duration has a unit, as in `\"90s\"`. A secret is text that is never printed.\n\n" +
 		"## The job\n\n")
-	writeTable(&page, flatten("", paramsOf(reflect.TypeFor[document]())))
+	writeTable(&page, flatten("", param.Of(reflect.TypeFor[jobfile.Document]())))
 	for _, section := range []struct {
 		title string
-		role  Role
-	}{{"Readers", Reader}, {"Transformers", Transformer}, {"Writers", Writer}} {
+		role  jobfile.Role
+	}{{"Readers", jobfile.Reader}, {"Transformers", jobfile.Transformer}, {"Writers", jobfile.Writer}} {
 		fmt.Fprintf(&page, "\n## %s\n", section.title)
-		for _, f := range Plugins(registry, section.role) {
+		for _, f := range jobfile.Plugins(registry, section.role) {
 			fmt.Fprintf(&page, "\n### %s\n\n%s\n\n", f.Name, f.Summary)
 			writeTable(&page, Params(f))
 		}
