@@ -14,7 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const connectTimeout = 15 * time.Second
+// ConnectTimeout bounds connecting, unless the URL does.
+const ConnectTimeout = 15 * time.Second
 
 var errForm = errors.New("the PostgreSQL URL is not of the form postgres://user:password@host:5432/database?name=value")
 
@@ -88,7 +89,7 @@ func parse(text, password string) (*pgx.ConnConfig, error) {
 	}
 	config := pool.ConnConfig
 	config.Password = cmp.Or(password, config.Password)
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, ConnectTimeout)
 	return config, nil
 }
 

@@ -18,6 +18,8 @@ type Dialect struct {
 	Quote func(name string) string
 	// Fold returns the name that an identifier without quotes stands for. Nil keeps it.
 	Fold func(name string) string
+	// FoldColumn returns what the names of one column have in common. Nil keeps it.
+	FoldColumn func(name string) string
 	// Placeholder returns the mark of the nth argument, counting from 1.
 	Placeholder func(n int) string
 	// Compare returns the term that compares a column with the argument at mark, which it
@@ -64,6 +66,8 @@ type Dialect struct {
 
 	// Modes lists those that it has besides insert and refresh.
 	Modes []database.Mode
+	// NoRefresh says why the mode refresh is refused.
+	NoRefresh string
 	// Insert returns the statement that stores rows, a VALUES list or a SELECT that ends
 	// in a WHERE clause, as load says. Nil means a plain INSERT.
 	Insert func(load *Load, rows string) string

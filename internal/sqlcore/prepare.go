@@ -17,13 +17,20 @@ func (s *sink) design(t *target) (*Table, error) {
 		listed = nil // match reports it
 	}
 	table := &Table{Name: t.name}
-	names := source.Schema.Names()
+	names, byFolded := source.Schema.Names(), map[string]string{}
 	for i, c := range source.Schema {
 		if listed != nil {
 			names[i] = t.meaning(parseIdentifier(listed[i]))
 		}
 		if names[i] == "" || slices.Contains(names[:i], names[i]) {
 			return nil, fmt.Errorf("column %d of the source, %q, needs a name of its own; list the writer's columns", i+1, names[i])
+		}
+		if t.FoldColumn != nil {
+			folded := t.FoldColumn(names[i])
+			if other, taken := byFolded[folded]; taken {
+				return nil, fmt.Errorf("column %d of the source, %q, needs a name of its own, since the database does not tell it from %q; list the writer's columns", i+1, names[i], other)
+			}
+			byFolded[folded] = names[i]
 		}
 		if c.System == t.System && slices.Contains(t.missingTypes, c.Type) {
 			c.System, c.Type = "", ""

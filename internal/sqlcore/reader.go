@@ -1,11 +1,11 @@
 package sqlcore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -134,9 +134,11 @@ func (s *source) funcs() plugin.Source[plugin.Record] {
 func (s *source) tag(task plugin.Task) string { return ownName(s.env.RunID, "r"+strconv.Itoa(task.ID)) }
 
 func (s *source) split(ctx context.Context, want int) ([]plugin.Split, error) {
+	asked := demand{tasks: int64(max(want, 1)), durable: s.env.Durable}
+	asked.channels = min(cmp.Or(int64(s.env.Channels), asked.tasks), asked.tasks)
 	divided := make([][]part, len(s.relations))
 	err := s.eachRelation(ctx, func(ctx context.Context, i int, r *relation) (err error) {
-		divided[i], err = r.divide(ctx, max(want, 1), s.env.Durable)
+		divided[i], err = r.divide(ctx, asked)
 		return err
 	})
 	if err != nil {
@@ -224,9 +226,4 @@ func decode[T any](data []byte, into *T) error {
 		return fmt.Errorf("it has format version %d, and this release reads version %d", stored.Version, formatVersion)
 	}
 	return json.Unmarshal(data, into)
-}
-
-// selfReferring reports whether a row of t may need another row of t.
-func selfReferring(t *Table) bool {
-	return slices.ContainsFunc(t.ForeignKeys, func(k ForeignKey) bool { return k.Child == k.Parent })
 }

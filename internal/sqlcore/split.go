@@ -10,11 +10,17 @@ import (
 )
 
 const (
-	// A task is worth its round trips from fewestRows on, and mostBytes bounds the work
-	// that a retry repeats. mostRows stands in for that where sizes are unknown.
-	fewestRows = 5_000
-	mostRows   = 1_000_000
-	mostBytes  = 256 << 20
+	// A channel is worth its connection from fewestRows or fewestBytes on, and one more task
+	// on a channel is worth its round trips from spareBytes on.
+	fewestRows  = 5_000
+	fewestBytes = 1 << 20
+	spareBytes  = 4 << 20
+	// mostBytes bounds the work that a retry repeats. mostRows stands in where sizes are unknown.
+	mostBytes = 256 << 20
+	mostRows  = 1_000_000
+
+	// fewestPages is how many a task must have for ranges of pages to be about equal.
+	fewestPages = 8
 
 	// sampledRows is about how many keys are looked at, where a table can be sampled.
 	sampledRows = 50_000
@@ -91,35 +97,47 @@ func (p *part) label(r *relation) string {
 	}
 }
 
+// A demand is what the job asks of splitting.
+type demand struct {
+	// channels is how many tasks run at once, and tasks how many the engine would like.
+	channels, tasks int64
+	// durable says that the parts must hold without the snapshot.
+	durable bool
+}
+
 // taskCount returns into how many tasks so many of the relation's rows are divided.
-func (r *relation) taskCount(rows int64, channels int) int {
-	bounded := rows/mostRows + 1
+func (r *relation) taskCount(rows int64, want demand) int {
+	var bytes int64
+	needed := rows/mostRows + 1
 	if t := r.table; t.Bytes > 0 && t.Rows > 0 {
-		bounded = int64(float64(t.Bytes)*float64(rows)/float64(t.Rows))/mostBytes + 1
+		bytes = int64(float64(t.Bytes) * float64(rows) / float64(t.Rows))
+		needed = bytes/mostBytes + 1
 	}
-	if n := int64(channels); bounded > n {
-		return int((bounded + n - 1) / n * n) // whole rounds, so that no channel idles in the last
+	n := max(needed, min(want.channels, max(rows/fewestRows, bytes/fewestBytes)), min(want.tasks, bytes/spareBytes))
+	if n > want.channels { // whole rounds, so that no channel idles in the last
+		n = (n + want.channels - 1) / want.channels * want.channels
 	}
-	return int(max(bounded, min(int64(channels), rows/fewestRows)))
+	return int(n)
 }
 
 // divide returns the parts of the relation: at least one.
-func (r *relation) divide(ctx context.Context, channels int, durable bool) (parts []part, err error) {
+func (r *relation) divide(ctx context.Context, want demand) (parts []part, err error) {
 	t := r.table
 	whole := []part{{}}
 	if r.where == "" && r.increment == nil {
 		whole[0].rows = t.Rows
 	}
-	n := r.taskCount(t.Rows, channels)
+	n := r.taskCount(t.Rows, want)
 	switch {
 	case r.query != "":
 		return whole, nil
 	case r.keyNamed:
-	case selfReferring(t): // in one statement, its rows can be loaded in any order
+	case t.SelfReferring(): // in one statement, its rows can be loaded in any order
 		return whole, nil
 	case t.Pages > 0 && n == 1: // the size is known, not guessed
 		return whole, nil
-	case !durable && r.increment == nil && r.Pages != nil && r.Pages(t, n) != nil:
+	case t.Pages < fewestPages*int64(n) && len(r.key) > 0: // its large values lie elsewhere
+	case !want.durable && r.increment == nil && r.Pages != nil && r.Pages(t, n) != nil:
 		for i := range n {
 			parts = append(parts, part{Page: i, Pages: n, rows: whole[0].rows / int64(n)})
 		}
@@ -133,9 +151,9 @@ func (r *relation) divide(ctx context.Context, channels int, durable bool) (part
 	var rows int64
 	err = r.with(ctx, func(c Conn) error {
 		if r.canWalk() {
-			bounds, rows, err = r.walkKeys(ctx, c, channels)
+			bounds, rows, err = r.walkKeys(ctx, c, want)
 		} else {
-			bounds, rows, err = r.scanKeys(ctx, c, channels)
+			bounds, rows, err = r.scanKeys(ctx, c, want)
 		}
 		return err
 	})
@@ -177,14 +195,14 @@ func (r *relation) canWalk() bool {
 }
 
 // walkKeys finds bounds by skipping a task's worth of keys at a time.
-func (r *relation) walkKeys(ctx context.Context, c Conn, channels int) (bounds [][]literal, rows int64, err error) {
+func (r *relation) walkKeys(ctx context.Context, c Conn, want demand) (bounds [][]literal, rows int64, err error) {
 	if rows = r.table.Rows; rows < 2*fewestRows || r.where != "" || r.increment != nil {
 		f := r.keyFilter()
 		if rows, err = count(ctx, c, r.selectFrom("COUNT(*)", f), f.args...); err != nil {
 			return nil, 0, err
 		}
 	}
-	n := int64(r.taskCount(rows, channels))
+	n := int64(r.taskCount(rows, want))
 	if n == 1 {
 		return nil, rows, nil
 	}
@@ -205,7 +223,7 @@ func (r *relation) walkKeys(ctx context.Context, c Conn, channels int) (bounds [
 }
 
 // scanKeys finds bounds by reading the keys, or a sample of them, in the database's order.
-func (r *relation) scanKeys(ctx context.Context, c Conn, channels int) (bounds [][]literal, rows int64, err error) {
+func (r *relation) scanKeys(ctx context.Context, c Conn, want demand) (bounds [][]literal, rows int64, err error) {
 	const mostKept = 4096
 	f, key, from, share := r.keyFilter(), r.QuoteAll(columnNames(r.key)), r.from, 1.0
 	if r.canSample() {
@@ -230,7 +248,7 @@ func (r *relation) scanKeys(ctx context.Context, c Conn, channels int) (bounds [
 		return nil, 0, err
 	}
 	rows = int64(float64(rows) / share)
-	n, last := r.taskCount(rows, channels), kept[0]
+	n, last := r.taskCount(rows, want), kept[0]
 	for i := 1; i < n; i++ {
 		if bound := kept[i*len(kept)/n]; !slices.Equal(bound, last) {
 			bounds, last = append(bounds, bound), bound

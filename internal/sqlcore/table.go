@@ -106,6 +106,11 @@ func (t *Table) Schema() plugin.Schema {
 	return schema
 }
 
+// SelfReferring reports whether a row of t may need another row of t.
+func (t *Table) SelfReferring() bool {
+	return slices.ContainsFunc(t.ForeignKeys, func(k ForeignKey) bool { return k.Child == k.Parent })
+}
+
 // keys returns the unique keys, the primary one first.
 func (t *Table) keys() [][]string {
 	if len(t.PrimaryKey) == 0 {

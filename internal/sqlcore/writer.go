@@ -149,6 +149,9 @@ func (s *sink) open(ctx context.Context) error {
 func (s *sink) checkMode() error {
 	for _, server := range s.shards.servers() {
 		modes := append([]database.Mode{database.Insert, database.Refresh}, server.Modes...)
+		if s.mode == database.Refresh && server.NoRefresh != "" {
+			return errors.New(server.NoRefresh)
+		}
 		if !slices.Contains(modes, s.mode) {
 			return fmt.Errorf("%s has no write mode %q; use one of %q", server.System, s.mode, modes)
 		}

@@ -16,7 +16,8 @@ import (
 // conn implements [sqlcore.Conn]. It prepares no statement by name, so it works through a
 // pooler such as PgBouncer.
 type conn struct {
-	pg *pgconn.PgConn
+	pg    *pgconn.PgConn
+	inbox inbox
 	// hangUp closes its sockets.
 	hangUp func()
 	// transaction is what the last transactionQuery gave.

@@ -47,6 +47,11 @@ const (
 
 	// chunkSize is just below what pgconn sends in one message, so that most chunks are one.
 	chunkSize = 60 << 10
+
+	// The server gathers heldRows before it stores any. Only in the text format does it also
+	// stop at a size, so a binary COPY is ended once they may have reached mostHeld bytes.
+	heldRows = 1000
+	mostHeld = 4 << 20
 )
 
 // A copier loads with COPY: one for the whole task if it streams, or else one for each batch.
@@ -57,6 +62,8 @@ type copier struct {
 	binary    bool
 
 	chunk, text []byte
+	// rows counts those of the running COPY, and held the bytes that the server is gathering.
+	rows, held int
 	// running is the COPY that is under way, if any.
 	running *runningCopy
 }
@@ -77,10 +84,17 @@ func (l *copier) Write(ctx context.Context, batch *sqlcore.Batch) error {
 			batch.Reject(i, batch.Misfit(column, err))
 			continue
 		}
-		if l.chunk = extended; len(l.chunk) >= chunkSize {
-			if err := l.send(ctx); err != nil {
-				return err
-			}
+		if l.rows%heldRows == 0 {
+			l.held = 0
+		}
+		l.rows, l.held, l.chunk = l.rows+1, l.held+len(extended)-len(l.chunk), extended
+		if l.held >= mostHeld && l.binary && !l.load.Table.SelfReferring() {
+			err = l.Flush(ctx)
+		} else if len(l.chunk) >= chunkSize {
+			err = l.send(ctx)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if l.load.Stream {
@@ -140,7 +154,7 @@ func (l *copier) send(ctx context.Context) error {
 // end closes the running COPY, and returns the server's answer.
 func (l *copier) end(ctx context.Context) error {
 	running := l.running
-	l.running = nil
+	l.running, l.rows = nil, 0
 	defer running.cancel()
 	defer context.AfterFunc(ctx, running.cancel)()
 	_ = running.data.Close()

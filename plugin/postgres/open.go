@@ -1,16 +1,14 @@
 package postgres
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice-etl/sluice/internal/pgurl"
@@ -69,25 +67,46 @@ func open(_ context.Context, at sqlcore.Endpoint[*pgxpool.Pool]) (*sqlcore.Datab
 }
 
 func take(ctx context.Context, pool *pgxpool.Pool) (*conn, error) {
-	lent, err := pool.Acquire(ctx)
-	if stat := pool.Stat(); err != nil && ctx.Err() != nil && stat.AcquiredConns() == stat.MaxConns() {
+	waiting, stop := context.WithTimeout(ctx, cmp.Or(pool.Config().ConnConfig.ConnectTimeout, pgurl.ConnectTimeout))
+	defer stop()
+	lent, err := pool.Acquire(waiting)
+	if stat := pool.Stat(); err != nil && waiting.Err() != nil && stat.AcquiredConns() == stat.MaxConns() {
 		return nil, fmt.Errorf("all %d connections of the pool are in use: %w", stat.MaxConns(), err)
 	} else if err != nil {
 		return nil, err
 	}
 	pg := lent.Hijack().PgConn()
-	return &conn{pg: pg, hangUp: func() { _ = pg.Conn().Close() }}, nil
+	socket := pg.Conn()
+	c := &conn{hangUp: func() { _ = socket.Close() }}
+	if c.pg, err = rebuild(ctx, pg, c.inbox.frontend); err != nil {
+		c.hangUp()
+		return nil, err
+	}
+	return c, nil
+}
+
+// rebuild returns the session of pg with another frontend.
+func rebuild(ctx context.Context, pg *pgconn.PgConn, frontend pgconn.BuildFrontendFunc) (*pgconn.PgConn, error) {
+	if err := pg.SyncConn(ctx); err != nil {
+		return nil, err
+	}
+	parts, err := pg.Hijack()
+	if err != nil {
+		return nil, err
+	}
+	parts.Config = parts.Config.Copy()
+	parts.Config.BuildFrontend = frontend
+	return pgconn.Construct(parts)
 }
 
 func dial(ctx context.Context, config *pgconn.Config) (*conn, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "sluice"
 	}
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 64<<10), w)
-	}
 	// pgconn opens one more socket to cancel a query. hangUp ends that too.
 	life, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	c := &conn{hangUp: hangUp}
+	config.BuildFrontend = c.inbox.frontend
 	dialSocket := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -99,10 +118,10 @@ func dial(ctx context.Context, config *pgconn.Config) (*conn, error) {
 		}
 		return socket, err
 	}
-	pg, err := pgconn.ConnectConfig(ctx, config)
-	if err != nil {
+	var err error
+	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		hangUp()
 		return nil, err
 	}
-	return &conn{pg: pg, hangUp: hangUp}, nil
+	return c, nil
 }

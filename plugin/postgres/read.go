@@ -31,17 +31,12 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 		before = append([]string{beginSnapshot, "SET TRANSACTION SNAPSHOT " + quoteText(scan.Snapshot)}, before[1:]...)
 		after = []string{rewrittenQuery, "COMMIT"}
 	}
-	formats := make([]int16, len(scan.Schema))
-	for i, column := range scan.Schema {
-		if readsBinary(column.Kind) {
-			formats[i] = 1
-		}
-	}
+	rows := newDecoder(scan.Schema, out)
 	var batch pgconn.Batch
 	for _, statement := range before {
 		batch.ExecParams(statement, nil, nil, nil, nil)
 	}
-	batch.ExecParams(scan.Query, textArgs(scan.Args), nil, nil, formats)
+	batch.ExecParams(scan.Query, textArgs(scan.Args), nil, nil, rows.formats())
 	for _, statement := range after {
 		batch.ExecParams(statement, nil, nil, nil, nil)
 	}
@@ -54,7 +49,7 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 		var err error
 		result := results.ResultReader()
 		if done == len(before) {
-			err = send(result, scan.Schema, out)
+			err = c.receive(result, rows)
 		} else if result.NextRow() {
 			err = fmt.Errorf("table %s was truncated, rewritten or replaced while it was being read; run the job again", result.Values()[0])
 		}
@@ -72,35 +67,15 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 	return err
 }
 
-func send(result *pgconn.ResultReader, schema plugin.Schema, out plugin.Sender[plugin.Record]) error {
-	fields := result.FieldDescriptions()
-	for i, field := range fields {
-		if kind, _ := kindOf(field.DataTypeOID); kind != schema[i].Kind && readsBinary(schema[i].Kind) {
-			return fmt.Errorf("the type of column %s has %w", schema[i].Name, plugin.ErrChanged)
-		}
+// receive gives the rows of result to their decoder.
+func (c *conn) receive(result *pgconn.ResultReader, rows *decoder) error {
+	if err := rows.expect(result.FieldDescriptions()); err != nil {
+		return err
 	}
-	var scratch []byte
-	for result.NextRow() {
-		rec := out.Next()
-		rec.Reset(schema)
-		for i, raw := range result.Values() {
-			if raw == nil {
-				continue
-			}
-			switch kind := schema[i].Kind; {
-			case kind != plugin.KindDecimal:
-				rec.Set(i, decode(kind, raw))
-			case fields[i].DataTypeOID == moneyOID:
-				scratch = appendMoneyText(scratch[:0], readInt(raw), schema[i].Scale)
-				rec.Set(i, plugin.Decimal(scratch))
-			default:
-				scratch = appendNumericText(scratch[:0], raw)
-				rec.Set(i, plugin.Decimal(scratch))
-			}
-		}
-		if err := out.Emit(); err != nil {
-			return err
-		}
+	c.inbox.onRow = rows.send
+	defer func() { c.inbox.onRow, c.inbox.large = nil, nil }()
+	if result.NextRow() {
+		return errors.New("pgconn has read a row ahead of its description")
 	}
-	return nil
+	return rows.err
 }

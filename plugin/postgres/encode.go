@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
@@ -17,66 +16,6 @@ const (
 	epochDays     = 10957
 	epochSeconds  = epochDays * secondsPerDay
 )
-
-// readsBinary reports whether a kind is read in the binary format. The others are text.
-func readsBinary(kind plugin.Kind) bool {
-	return kind != plugin.KindText && kind != plugin.KindJSON && kind != plugin.KindNative
-}
-
-func readInt(raw []byte) int64 {
-	switch len(raw) {
-	case 2:
-		return int64(int16(binary.BigEndian.Uint16(raw)))
-	case 4:
-		return int64(int32(binary.BigEndian.Uint32(raw)))
-	default:
-		return int64(binary.BigEndian.Uint64(raw))
-	}
-}
-
-// decode returns a value of any kind but decimal, which may refer to raw.
-func decode(kind plugin.Kind, raw []byte) plugin.Value {
-	switch kind {
-	case plugin.KindBool:
-		return plugin.Bool(raw[0] != 0)
-	case plugin.KindInt:
-		return plugin.Int(readInt(raw))
-	case plugin.KindFloat32:
-		return plugin.Float32(math.Float32frombits(binary.BigEndian.Uint32(raw)))
-	case plugin.KindFloat64:
-		return plugin.Float64(math.Float64frombits(binary.BigEndian.Uint64(raw)))
-	case plugin.KindTime:
-		return plugin.TimeOfDay(time.Duration(readInt(raw)) * time.Microsecond)
-	case plugin.KindDate, plugin.KindTimestamp, plugin.KindInstant:
-		return decodeMoment(kind, readInt(raw))
-	case plugin.KindText:
-		return plugin.Text(raw) // the server has checked that it is UTF-8
-	case plugin.KindBytes:
-		return plugin.Bytes(raw)
-	case plugin.KindUUID:
-		return plugin.UUID((*[16]byte)(raw))
-	case plugin.KindJSON:
-		return plugin.JSON(raw)
-	default:
-		return plugin.Native(raw)
-	}
-}
-
-func decodeMoment(kind plugin.Kind, n int64) plugin.Value {
-	isDate := kind == plugin.KindDate
-	switch {
-	case n == math.MaxInt64, isDate && n == math.MaxInt32:
-		return plugin.Native(infinity)
-	case n == math.MinInt64, isDate && n == math.MinInt32:
-		return plugin.Native("-" + infinity)
-	case isDate:
-		return plugin.UnixDate(n + epochDays)
-	case kind == plugin.KindTimestamp:
-		return plugin.UnixTimestamp(n/1e6+epochSeconds, n%1e6*1e3)
-	default:
-		return plugin.UnixInstant(n/1e6+epochSeconds, n%1e6*1e3)
-	}
-}
 
 var (
 	errNUL      = errors.New("the text holds a NUL character, which PostgreSQL cannot store")
