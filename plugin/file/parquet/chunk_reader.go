@@ -9,9 +9,12 @@ import (
 	"io"
 	"math/bits"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/encoding/bitpacked"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/sluice-etl/sluice/plugin"
 )
 
 // Limits on what one page may claim. DuckDB's pages, the largest in use, reach 100 MB.
@@ -28,6 +31,8 @@ var errShortChunk = errors.New("it holds fewer values than its row group has row
 type chunkReader struct {
 	*leaf
 	decodeValue valueDecoder
+	spelt       []byte // the text that decodeValue has made
+	isText      bool
 	unpacker    *unpacker
 
 	in     *bufio.Reader
@@ -41,10 +46,10 @@ type chunkReader struct {
 	// The current page.
 	page                   []byte
 	entry, entries         int
-	repetition, definition []uint8 // nil where the leaf has none
+	repetition, definition []uint8 // only where the leaf has such levels
 	value                  int
 	values                 values
-	indexed                bool
+	hasNulls, indexed      bool
 	indexes                []uint32
 }
 
@@ -52,6 +57,12 @@ type chunkReader struct {
 type unpacker struct {
 	decompressor
 	packed []byte
+}
+
+// bind makes c a reader of l.
+func (c *chunkReader) bind(l *leaf) {
+	column, decode := l.interpret(&c.spelt)
+	c.leaf, c.decodeValue, c.isText = l, decode, column.Kind == plugin.KindText && l.physical == format.ByteArray
 }
 
 // start positions c before the first entry of a chunk.
@@ -114,6 +125,38 @@ func (c *chunkReader) take() (raw []byte, ok bool) {
 	return c.values.at(i), true
 }
 
+// takeValues consumes as many entries of the current page as out has room for, and reports
+// those that have no meaning. The values last until the next call.
+func (c *chunkReader) takeValues(out []plugin.Value, report func(i int, err error)) {
+	from, next := &c.values, c.value
+	var indexes []uint32
+	if c.indexed {
+		from, indexes = &c.dictionary, c.indexes
+	}
+	var definition []uint8
+	if c.hasNulls {
+		definition = c.definition[c.entry:]
+	}
+	c.spelt = c.spelt[:0]
+	for i := range out {
+		if definition != nil && definition[i] == 0 {
+			out[i] = plugin.Value{}
+			continue
+		}
+		at := next
+		if next++; indexes != nil {
+			at = int(indexes[at])
+		}
+		var err error
+		if raw := from.at(at); from.isUTF8 {
+			out[i] = plugin.Text(raw)
+		} else if out[i], err = c.decodeValue(raw); err != nil {
+			report(i, err)
+		}
+	}
+	c.entry, c.value = c.entry+len(out), next
+}
+
 // skipRows passes over rows, and over whole pages without unpacking them where it can.
 func (c *chunkReader) skipRows(rows int64) error {
 	for rows > 0 && c.maxRepetition == 0 && c.entry == c.entries && c.unseen > 0 {
@@ -165,7 +208,7 @@ func (c *chunkReader) readPage(skip int64) (skipped int64, err error) {
 		if c.dictionaryPage, err = c.readBody(c.dictionaryPage, &header, 0, true); err != nil {
 			return 0, err
 		}
-		return 0, c.dictionary.decode(c.leaf, format.Plain, c.dictionaryPage, count)
+		return 0, c.decodeInto(&c.dictionary, format.Plain, c.dictionaryPage, count)
 	}
 	if c.unseen -= int64(count); c.unseen < 0 {
 		return 0, errors.New("its pages hold more values than the footer says")
@@ -286,10 +329,16 @@ func (c *chunkReader) decodeLevels(levels *[]uint8, most uint8, runs []byte) err
 	if err := decodeRuns(*levels, runs, bits.Len8(most)); err != nil {
 		return err
 	}
-	if slices.Max(*levels) > most {
+	if most&(most+1) != 0 && slices.Max(*levels) > most {
 		return errors.New("a page is nested deeper than its schema")
 	}
 	return nil
+}
+
+func (c *chunkReader) decodeInto(v *values, encoding format.Encoding, src []byte, count int) error {
+	err := v.decode(c.leaf, encoding, src, count)
+	v.isUTF8 = err == nil && c.isText && v.gap > 0 && utf8.Valid(v.data)
+	return err
 }
 
 func (c *chunkReader) decodeValues(encoding format.Encoding, src []byte) error {
@@ -297,8 +346,9 @@ func (c *chunkReader) decodeValues(encoding format.Encoding, src []byte) error {
 	if c.maxDefinition > 0 {
 		count = bytes.Count(c.definition[:c.entries], []byte{c.maxDefinition})
 	}
+	c.hasNulls = count < c.entries
 	if c.indexed = encoding == format.RLEDictionary || encoding == format.PlainDictionary; !c.indexed || count == 0 { //nolint:staticcheck // old files have it
-		return c.values.decode(c.leaf, encoding, src, count)
+		return c.decodeInto(&c.values, encoding, src, count)
 	}
 	if len(src) == 0 || src[0] > 32 {
 		return errShortPage

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -37,11 +36,10 @@ type chunkWriter struct {
 	// The page being filled: its values, and for each row whether it has one.
 	plain   []byte
 	defined []uint8
-	last    int // where the last row's value starts
+	kept    int // the length of plain before the last add
 
-	// The chunk so far. The pages' buffers are kept for the next.
-	pages      [][]byte
-	unpacked   int64
+	// The chunk so far.
+	pages      pages
 	nulls      int64
 	bounds     bounds
 	dictionary dictionary
@@ -49,28 +47,25 @@ type chunkWriter struct {
 	resting    int
 }
 
-// A packer holds the buffers in which the chunks of one writer finish their pages.
-type packer struct {
-	compressor
-	body, runs []byte
-	indexes    []int32
-}
-
-// add appends a row's value. A fault of the value leaves the chunk as it was.
-func (c *chunkWriter) add(v plugin.Value) (err error) {
-	if v, err = c.converter.Convert(v); err != nil {
-		return err
+// add appends one column of records. A fault of any value leaves the chunk as it was.
+func (c *chunkWriter) add(records []plugin.Record, column int) error {
+	plain, rows := c.plain, len(c.defined)
+	defined := slices.Grow(c.defined, len(records))[:rows+len(records)]
+	for i := range records {
+		v, err := c.converter.Convert(records[i].Get(column))
+		if err != nil {
+			return err
+		}
+		if v.IsNull() {
+			defined[rows+i] = 0
+			continue
+		}
+		defined[rows+i] = 1
+		if plain, err = c.encode(plain, v); err != nil {
+			return c.explain(v, err)
+		}
 	}
-	c.last = len(c.plain)
-	if v.IsNull() {
-		c.defined = append(c.defined, 0)
-		return nil
-	}
-	plain, err := c.encode(c.plain, v)
-	if err != nil {
-		return c.explain(v, err)
-	}
-	c.plain, c.defined = plain, append(c.defined, 1)
+	c.kept, c.plain, c.defined = len(c.plain), plain, defined
 	return nil
 }
 
@@ -78,9 +73,16 @@ func (c *chunkWriter) explain(v plugin.Value, cause error) error {
 	return c.target.Misfit(fmt.Errorf("%.64q cannot be stored: %w", v, cause))
 }
 
-// undo takes back the last add.
-func (c *chunkWriter) undo() {
-	c.plain, c.defined = c.plain[:c.last], c.defined[:len(c.defined)-1]
+// undo takes back the last add, which was of so many rows.
+func (c *chunkWriter) undo(rows int) {
+	c.plain, c.defined = c.plain[:c.kept], c.defined[:len(c.defined)-rows]
+}
+
+// makeRoom lets the page grow in a few steps, where append would take dozens.
+func (c *chunkWriter) makeRoom() {
+	if full := c.pageBytes + c.pageBytes/8; len(c.plain) > cap(c.plain)/2 && cap(c.plain) < full {
+		c.plain = append(make([]byte, 0, min(8*cap(c.plain), full)), c.plain...)
+	}
 }
 
 func (c *chunkWriter) pageIsFull() bool {
@@ -109,23 +111,20 @@ func (c *chunkWriter) endPage() (err error) {
 	c.plain, c.defined = c.plain[:0], c.defined[:0]
 	page := format.PageHeader{Type: format.DataPage}
 	page.DataPageHeader.Set(header)
-	return c.addPage(&page, p.body)
+	return p.pack(&c.pages, page, p.body)
 }
 
 // appendValues appends the page's values to its body, as dictionary indexes if that pays.
 func (c *chunkWriter) appendValues(count int) (_ format.Encoding, err error) {
 	p := c.packer
 	if count > 0 && c.width != 1 && !c.plainOnly && c.resting == 0 {
-		known, ok := len(c.dictionary.plain), false
-		if p.indexes, ok = c.dictionary.index(p.indexes[:0], c.plain, c.width, count); ok {
+		if known := len(c.dictionary.plain); c.index(count) {
 			c.bounds.widen(c.dictionary.plain[known:], c.width, c.order)
 			p.runs, err = new(rle.DictionaryEncoding).EncodeInt32(p.runs, p.indexes)
 			p.body = append(p.body, p.runs...)
 			return format.RLEDictionary, err
 		}
-		if c.plainOnly = true; len(c.dictionary.ends) == 0 {
-			c.dictionary = dictionary{} // it will rest
-		}
+		c.plainOnly = true
 	}
 	c.bounds.widen(c.plain, c.width, c.order)
 	if c.width != 1 {
@@ -142,25 +141,18 @@ func (c *chunkWriter) appendValues(count int) (_ format.Encoding, err error) {
 	return format.Plain, nil
 }
 
-func (c *chunkWriter) addPage(header *format.PageHeader, body []byte) error {
-	packed, err := c.packer.compress(body)
-	if err != nil {
-		return err
+// index puts the page's indexes in the packer, and reports whether a dictionary pays.
+func (c *chunkWriter) index(count int) (pays bool) {
+	p, d := c.packer, &c.dictionary
+	onTrial := d.slots == nil
+	if onTrial {
+		d = &p.trial
+		d.reset()
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(packed))
-	header.CRC = int32(crc32.ChecksumIEEE(packed))
-	head, err := marshal(header)
-	if err != nil {
-		return err
+	if p.indexes, pays = d.index(p.indexes[:0], c.plain, c.width, count); pays && onTrial {
+		c.dictionary, p.trial = p.trial, dictionary{}
 	}
-	c.pages = slices.Grow(c.pages, 1)[:len(c.pages)+1]
-	page := &c.pages[len(c.pages)-1]
-	if size := len(head) + len(packed); cap(*page) < size || cap(*page) > size+c.pageBytes {
-		*page = make([]byte, 0, size+size/16)
-	}
-	*page = append(append((*page)[:0], head...), packed...)
-	c.unpacked += int64(len(head) + len(body))
-	return nil
+	return pays
 }
 
 // flush writes the chunk, describes it, and starts the next.
@@ -168,7 +160,7 @@ func (c *chunkWriter) flush(out *countingWriter, rows int64) (format.ColumnChunk
 	if err := c.endPage(); err != nil {
 		return format.ColumnChunk{}, err
 	}
-	start, dataPages := out.n, len(c.pages)
+	start := out.n
 	meta := format.ColumnMetaData{
 		Type: c.element.Type.V, PathInSchema: []string{c.element.Name}, Codec: c.packer.codec, NumValues: rows,
 		Encoding: []format.Encoding{format.Plain, format.RLE}, Statistics: c.bounds.take(c.nulls, c.order),
@@ -176,26 +168,28 @@ func (c *chunkWriter) flush(out *countingWriter, rows int64) (format.ColumnChunk
 	if entries := len(c.dictionary.ends); entries > 0 {
 		header := format.PageHeader{Type: format.DictionaryPage}
 		header.DictionaryPageHeader.Set(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.Plain})
-		if err := c.addPage(&header, c.dictionary.plain); err != nil {
-			return format.ColumnChunk{}, err
+		var page pages
+		err := c.packer.pack(&page, header, c.dictionary.plain)
+		if err == nil {
+			meta.TotalUncompressedSize, err = page.moveTo(out)
 		}
-		if _, err := out.Write(c.pages[dataPages]); err != nil {
+		if err != nil {
 			return format.ColumnChunk{}, err
 		}
 		meta.DictionaryPageOffset, meta.Encoding = start, append(meta.Encoding, format.RLEDictionary)
 	}
 	meta.DataPageOffset = out.n
-	for _, page := range c.pages[:dataPages] {
-		if _, err := out.Write(page); err != nil {
-			return format.ColumnChunk{}, err
-		}
+	unpacked, err := c.pages.moveTo(out)
+	if err != nil {
+		return format.ColumnChunk{}, err
 	}
-	meta.TotalCompressedSize, meta.TotalUncompressedSize = out.n-start, c.unpacked
+	meta.TotalCompressedSize = out.n - start
+	meta.TotalUncompressedSize += unpacked
 
 	if c.resting = max(c.resting-1, 0); c.plainOnly && len(c.dictionary.ends) == 0 {
 		c.resting = dictionaryRest
 	}
-	c.pages, c.unpacked, c.nulls, c.plainOnly = c.pages[:0], 0, 0, false
+	c.nulls, c.plainOnly = 0, false
 	c.dictionary.reset()
 	return format.ColumnChunk{MetaData: meta}, nil
 }

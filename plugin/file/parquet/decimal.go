@@ -22,32 +22,36 @@ const (
 )
 
 // decimalDecoder reads unscaled numbers: integers, or else big-endian two's complement.
-func decimalDecoder(isInteger bool, scale int) valueDecoder {
-	var text []byte
+func decimalDecoder(isInteger bool, scale int, spelt *[]byte) valueDecoder {
 	var wide, modulus big.Int
 	return func(raw []byte) (plugin.Value, error) {
+		text, start := *spelt, len(*spelt)
 		switch {
 		case isInteger:
-			text = strconv.AppendInt(text[:0], signed(raw), 10)
+			text = strconv.AppendInt(text, signed(raw), 10)
 		case len(raw) > maxDecimalDigits/2:
 			return plugin.Value{}, fmt.Errorf("it has more than %d digits", maxDecimalDigits)
 		default:
 			if n, ok := narrow(raw); ok {
-				text = strconv.AppendInt(text[:0], n, 10)
+				text = strconv.AppendInt(text, n, 10)
 				break
 			}
 			if wide.SetBytes(raw); raw[0] >= 0x80 {
 				wide.Sub(&wide, modulus.Lsh(modulus.SetInt64(1), uint(8*len(raw))))
 			}
-			text = wide.Append(text[:0], 10)
+			text = wide.Append(text, 10)
 		}
-		text = placePoint(text, scale)
-		return plugin.Decimal(text), nil
+		*spelt = placePoint(text, start, scale)
+		return plugin.Decimal((*spelt)[start:]), nil
 	}
 }
 
 // narrow returns a big-endian number if it fits 64 bits.
 func narrow(raw []byte) (n int64, ok bool) {
+	if len(raw) == 16 {
+		n = int64(binary.BigEndian.Uint64(raw[8:]))
+		return n, int64(binary.BigEndian.Uint64(raw)) == n>>63
+	}
 	if len(raw) > 0 && raw[0] >= 0x80 {
 		n = -1
 	}
@@ -60,14 +64,13 @@ func narrow(raw []byte) (n int64, ok bool) {
 	return n, true
 }
 
-// placePoint divides the integer in text by ten to the power of scale.
-func placePoint(text []byte, scale int) []byte {
+// placePoint divides the integer that text has from start on by ten to the power of scale.
+func placePoint(text []byte, start, scale int) []byte {
 	if scale == 0 {
 		return text
 	}
-	start := 0
-	if text[0] == '-' {
-		start = 1
+	if text[start] == '-' {
+		start++
 	}
 	for len(text)-start <= scale {
 		text = slices.Insert(text, start, '0')

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 )
 
 const (
@@ -31,6 +32,7 @@ func (d *dictionary) index(indexes []int32, plain []byte, width, count int) (_ [
 	entries, size := len(d.ends), len(d.plain)
 	most := min(entries+count*3/4, maxDictionaryEntries)
 	d.reserve(most)
+	d.plain, d.ends = slices.Grow(d.plain, min(len(plain), maxDictionaryBytes-size)), slices.Grow(d.ends, most-entries)
 	for len(plain) > 0 {
 		length := width
 		if width == 0 {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -226,6 +227,52 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	Mentions(t, ReadFile(t, dir, Format{Columns: []string{"id"}}).Err, "4.parquet", "text here but int in the first file")
 }
 
+func TestTextThatIsNotUTF8IsRejectedEvenWhereItsNeighbourCompletesIt(t *testing.T) {
+	schema := plugin.Schema{{Name: "s", Kind: plugin.KindText}}
+	for _, times := range []int{1, 50} { // plain, and in a dictionary
+		var records []plugin.Record
+		// The second's length, 0xa9, would end the "é" that the first starts.
+		for _, text := range slices.Repeat([]string{"caf\xc3", strings.Repeat("x", 0xa9)}, times) {
+			records = append(records, plugin.NewRecord(schema, plugin.Text(text)))
+		}
+		path, _ := WriteFile(t, Format{}, Source(schema, records...), 1)
+		got := ReadFile(t, path, Format{})
+		Equal(t, []int{len(got.Records), len(got.Rejects)}, []int{times, times})
+		Mentions(t, got.Rejects, "row 1", "not UTF-8")
+	}
+}
+
+func TestStringBoundsAgreeWithSorting(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var plain []byte
+		var all []string
+		for range 1 + random.IntN(5) {
+			text := []byte("\xff\xff\xff\xff\xff\xff"[:6*random.IntN(2)])
+			for range random.IntN(5) {
+				text = append(text, "\x00a\xff"[random.IntN(3)])
+			}
+			plain, _ = encodeByteArray(plain, plugin.Bytes(text))
+			all = append(all, string(text))
+		}
+		least, greatest := extremeStrings(plain, 0, byteOrder)
+		Equal(t, []string{string(least), string(greatest)}, []string{slices.Min(all), slices.Max(all)})
+	}
+}
+
+func TestWritingTenTimesTheRowsMakesHardlyMoreGarbage(t *testing.T) {
+	allocated := func(rows int64) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{To: io.Discard, Format: Format{RowGroupRows: 20_000}}), 1).Err)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if few, many := allocated(40_000), allocated(400_000); many > few+2<<20 {
+		t.Errorf("allocations grew from %d to %d bytes", few, many)
+	}
+}
+
 func TestJobFileKeys(t *testing.T) {
 	path, factories := t.TempDir()+"/a.parquet", file.Factories(Extension())
 	params := `{"path": %q, "parquet": {"codec": %q, "timeUnit": %q, "rowGroupRows": 2, "types": {"id": "decimal(9,1)"}}}`
@@ -261,7 +308,7 @@ func TestDecimalsAgreeWithBigIntegers(t *testing.T) {
 		want := new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)
 		raw, err := decimalEncoder(16, scale)(nil, plugin.Decimal(want))
 		Must(t, err)
-		got, err := decimalDecoder(false, scale)(raw)
+		got, err := decimalDecoder(false, scale, new([]byte))(raw)
 		Must(t, err)
 		Equal(t, got.String(), want)
 	}
@@ -289,15 +336,29 @@ func FuzzFile(f *testing.F) {
 		if err != nil || len(opened.groups) == 0 || slices.ContainsFunc(opened.groups[0].Columns, func(c format.ColumnChunk) bool { return c.MetaData.NumValues > 1e5 }) {
 			return
 		}
-		rows := newRowReader(opened, opened.size, opened.schema, fields)
-		for err = rows.start(&opened.groups[0], 1); err == nil; {
-			for i := 0; i < len(fields) && err == nil; i++ {
-				var v plugin.Value
-				var bad error
-				if v, bad, err = rows.read(fields[i]); bad == nil && v.Kind() == plugin.KindJSON {
-					Value(t, plugin.KindJSON, v.String())
-				}
-			}
-		}
+		schema := make(plugin.Schema, len(fields))
+		rows := new(rowReader)
+		rows.open(opened, fields)
+		s := newSender(rows, schema, fields, make([]*plugin.Converter, len(fields)), &checkingSender{t: t})
+		_ = s.sendRows(&opened.groups[0], 1, min(opened.groups[0].NumRows, 1e5))
 	})
+}
+
+// A checkingSender makes sure that what is sent as JSON or text is that.
+type checkingSender struct {
+	plugin.Sender[plugin.Record]
+	t   *testing.T
+	rec plugin.Record
+}
+
+func (s *checkingSender) Next() *plugin.Record       { return &s.rec }
+func (s *checkingSender) Reject([]byte, error) error { return nil }
+
+func (s *checkingSender) Emit() error {
+	for i := range s.rec.Len() {
+		if v := s.rec.Get(i); v.Kind() == plugin.KindJSON || v.Kind() == plugin.KindText {
+			Value(s.t, v.Kind(), string(v.Bytes()))
+		}
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -93,6 +94,8 @@ type decoder struct {
 	schema   plugin.Schema
 	options  file.ReadOptions
 	selected bool // files may have other columns too
+	// idle holds the row readers of finished files, whose buffers are large.
+	idle sync.Pool
 }
 
 // Inspect implements [file.Format].
@@ -197,6 +200,11 @@ func split(ctx context.Context, in *file.Input, want int) ([]file.Range, error) 
 }
 
 func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) error {
+	rows, ok := d.idle.Get().(*rowReader)
+	if !ok {
+		rows = new(rowReader)
+	}
+	defer d.idle.Put(rows)
 	f, err := open(ctx, in)
 	if err != nil {
 		return err
@@ -209,11 +217,12 @@ func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out
 	if i := slices.IndexFunc(f.schema.fields, func(n *node) bool { return !slices.Contains(fields, n) }); i >= 0 && !d.selected {
 		return fmt.Errorf(`it has a column %q, which the first file lacks; to leave it out, list the others in "parquet": {"columns": [...]}`, f.schema.fields[i].name)
 	}
-	s := &sender{schema: d.schema, fields: fields, out: out}
-	if s.converters, err = d.converters(f, fields); err != nil {
+	converters, err := d.converters(f, fields)
+	if err != nil {
 		return err
 	}
-	s.rows = newRowReader(f, f.size, f.schema, fields)
+	rows.open(f, fields)
+	s := newSender(rows, d.schema, fields, converters, out)
 	if part.End == 0 {
 		part.End = f.rows
 	}
@@ -228,60 +237,4 @@ func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out
 		start += group.NumRows
 	}
 	return nil
-}
-
-// A sender turns the rows of one file into records.
-type sender struct {
-	schema     plugin.Schema
-	fields     []*node
-	converters []*plugin.Converter
-	rows       *rowReader
-	out        plugin.Sender[plugin.Record]
-}
-
-func (s *sender) sendRows(group *format.RowGroup, first, end int64) error {
-	if err := s.rows.start(group, first); err != nil {
-		return err
-	}
-	for range end - first {
-		if err := s.sendRow(); err != nil {
-			return err
-		}
-	}
-	if end < group.NumRows {
-		return nil
-	}
-	return s.rows.finish()
-}
-
-func (s *sender) sendRow() error {
-	rec := s.out.Next()
-	rec.Reset(s.schema)
-	var rejected error
-	for i, field := range s.fields {
-		v, bad, err := s.rows.read(field)
-		switch {
-		case err != nil:
-			return err
-		case bad != nil:
-			bad = plugin.BadRecord(s.schema[i].Name, bad)
-		case s.converters[i] != nil:
-			var converted plugin.Value
-			if converted, bad = s.converters[i].Convert(v); bad == nil {
-				v = converted
-			}
-		}
-		if bad != nil && rejected == nil {
-			rejected = bad
-		}
-		rec.Set(i, v)
-	}
-	if rejected == nil {
-		return s.out.Emit()
-	}
-	raw, err := rec.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	return s.out.Reject(raw, rejected)
 }

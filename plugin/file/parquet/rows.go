@@ -20,7 +20,9 @@ type rowReader struct {
 	file io.ReaderAt
 	size int64
 	// chunks has a reader for each leaf of the fields that are read, and nil for others.
-	chunks []*chunkReader
+	chunks   []*chunkReader
+	made     []*chunkReader
+	unpacker unpacker
 
 	json []byte
 	// bad is the first value of the current field that has no meaning. The row is read to
@@ -28,18 +30,22 @@ type rowReader struct {
 	bad error
 }
 
-func newRowReader(file io.ReaderAt, size int64, schema *fileSchema, fields []*node) *rowReader {
-	r := &rowReader{file: file, size: size, chunks: make([]*chunkReader, len(schema.leaves))}
+// open makes r read fields of f. It keeps the buffers that it had for the last file, which
+// are as large as that one's pages.
+func (r *rowReader) open(f *openFile, fields []*node) {
+	r.file, r.size, r.chunks = f, f.size, make([]*chunkReader, len(f.schema.leaves))
 	// Every read may be a request to a server, so buffers are as large as the width allows.
-	buffer := min(max(4<<20/len(schema.leaves), 4<<10), 256<<10)
-	shared := new(unpacker)
+	buffer := min(max(4<<20/len(r.chunks), 4<<10), 256<<10)
+	used := 0
 	for _, field := range fields {
-		for i := field.first; i < field.end; i++ {
-			_, decode := schema.leaves[i].interpret()
-			r.chunks[i] = &chunkReader{leaf: schema.leaves[i], decodeValue: decode, unpacker: shared, in: bufio.NewReaderSize(nil, buffer)}
+		for i := field.first; i < field.end; i, used = i+1, used+1 {
+			if used == len(r.made) {
+				r.made = append(r.made, &chunkReader{unpacker: &r.unpacker, in: bufio.NewReaderSize(nil, buffer)})
+			}
+			r.chunks[i] = r.made[used]
+			r.chunks[i].bind(f.schema.leaves[i])
 		}
 	}
-	return r
 }
 
 // start positions r at a row of group.
@@ -71,26 +77,14 @@ func (r *rowReader) finish() error {
 	return nil
 }
 
-// read returns the next value of a top-level field. bad concerns this value alone, while
-// err ends the reading.
-func (r *rowReader) read(field *node) (v plugin.Value, bad, err error) {
-	if !field.flat() {
-		r.json, r.bad = r.json[:0], nil
-		if err := r.appendField(field); err != nil || string(r.json) == "null" {
-			return plugin.Value{}, nil, err
-		}
-		return plugin.JSON(r.json), r.bad, nil
+// readNested returns the next value of a top-level field that is not flat. bad concerns
+// this value alone, while err ends the reading.
+func (r *rowReader) readNested(field *node) (v plugin.Value, bad, err error) {
+	r.json, r.bad = r.json[:0], nil
+	if err := r.appendField(field); err != nil || string(r.json) == "null" {
+		return plugin.Value{}, nil, err
 	}
-	c := r.chunks[field.first]
-	if c.entry == c.entries {
-		if err := c.need(); err != nil {
-			return plugin.Value{}, nil, err
-		}
-	}
-	if raw, ok := c.take(); ok {
-		v, bad = c.decodeValue(raw)
-	}
-	return v, bad, nil
+	return plugin.JSON(r.json), r.bad, nil
 }
 
 // appendField appends a field as JSON: null, one occurrence, or an array of them.
@@ -169,6 +163,7 @@ func (r *rowReader) appendOne(n *node) error {
 	if !ok {
 		return c.fault(errors.New("it is out of step with the fields beside it"))
 	}
+	c.spelt = c.spelt[:0]
 	v, err := c.decodeValue(raw)
 	if r.bad == nil {
 		r.bad = err

@@ -175,7 +175,7 @@ func (n *node) check() error {
 func (s *fileSchema) column(n *node) plugin.Column {
 	column := plugin.Column{Kind: plugin.KindJSON}
 	if n.flat() {
-		column, _ = s.leaves[n.first].interpret()
+		column, _ = s.leaves[n.first].interpret(nil)
 	}
 	column.Name, column.NotNull = n.name, n.repetition != format.Optional
 	return column

@@ -15,7 +15,7 @@ const (
 	unsignedOrder
 	floatOrder
 	byteOrder
-	decimalOrder // big-endian two's complement
+	decimalOrder // 16 bytes of big-endian two's complement
 )
 
 // maxBoundBytes keeps long values out of the footer.
@@ -80,23 +80,38 @@ func (o order) rank(raw []byte) uint64 {
 	return n
 }
 
+// extremeStrings compares whole values only where their first eight bytes do not tell.
 func extremeStrings(plain []byte, width int, o order) (least, greatest []byte) {
-	for first := true; len(plain) > 0; first = false {
+	var sign uint64
+	if o == decimalOrder {
+		sign = 1 << 63
+	}
+	low, high := uint64(math.MaxUint64), uint64(0)
+	for len(plain) > 0 {
 		size := width
 		if width == 0 {
 			size, plain = int(binary.LittleEndian.Uint32(plain)), plain[4:]
 		}
-		v := plain[:size]
-		switch plain = plain[size:]; {
-		case first:
-			least, greatest = v, v
-		case o.lessString(v, least):
-			least = v
-		case o.lessString(greatest, v):
-			greatest = v
+		start := leading(plain, size) ^ sign
+		if start <= low && (start < low || least == nil || o.lessString(plain[:size], least)) {
+			low, least = start, plain[:size]
 		}
+		if start >= high && (start > high || greatest == nil || o.lessString(greatest, plain[:size])) {
+			high, greatest = start, plain[:size]
+		}
+		plain = plain[size:]
 	}
 	return least, greatest
+}
+
+// leading returns the first eight of size bytes, filled up with zeros.
+func leading(b []byte, size int) uint64 {
+	if len(b) < 8 {
+		var word [8]byte
+		copy(word[:], b)
+		b = word[:]
+	}
+	return binary.BigEndian.Uint64(b) &^ (math.MaxUint64 >> uint(8*size))
 }
 
 func (o order) less(a, b []byte) bool {
@@ -107,8 +122,9 @@ func (o order) less(a, b []byte) bool {
 }
 
 func (o order) lessString(a, b []byte) bool {
-	if o == decimalOrder && a[0] != b[0] {
-		return int8(a[0]) < int8(b[0])
+	if o == decimalOrder {
+		x, y := int64(binary.BigEndian.Uint64(a)), int64(binary.BigEndian.Uint64(b))
+		return x < y || x == y && binary.BigEndian.Uint64(a[8:]) < binary.BigEndian.Uint64(b[8:])
 	}
 	return string(a) < string(b)
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A valueDecoder gives stored bytes their meaning. Its result lasts until its next call.
+// A valueDecoder gives stored bytes their meaning. Its result may refer to them.
 type valueDecoder func(raw []byte) (plugin.Value, error)
 
-// interpret returns what a leaf's values are, and a new decoder for them. An annotation
-// that is unknown, or does not suit the physical type, is ignored, as the format asks.
-func (l *leaf) interpret() (plugin.Column, valueDecoder) {
+// interpret returns what a leaf's values are, and a decoder that appends to spelt the text
+// that it makes. An annotation that is unknown, or does not suit the physical type, is
+// ignored, as the format asks.
+func (l *leaf) interpret(spelt *[]byte) (plugin.Column, valueDecoder) {
 	e, physical, width := l.element, l.physical, l.width
 	isInteger := physical == format.Int32 || physical == format.Int64
 	isBinary := physical == format.ByteArray || physical == format.FixedLenByteArray
@@ -43,7 +44,7 @@ func (l *leaf) interpret() (plugin.Column, valueDecoder) {
 		}
 	case *format.DecimalType:
 		if (isInteger || isBinary) && t.Scale >= 0 && t.Scale <= maxDecimalDigits {
-			return plugin.Column{Kind: plugin.KindDecimal, Precision: int(t.Precision), Scale: int(t.Scale)}, decimalDecoder(isInteger, int(t.Scale))
+			return plugin.Column{Kind: plugin.KindDecimal, Precision: int(t.Precision), Scale: int(t.Scale)}, decimalDecoder(isInteger, int(t.Scale), spelt)
 		}
 	case *format.IntType:
 		if isInteger {

@@ -157,7 +157,19 @@ func (s *storage) asTime(unit time.Duration) {
 		}
 		return appendInteger(dst, width, uint64(v.Duration()/unit)), nil
 	})
-	s.element.LogicalType.Value = &format.TimeType{Unit: timeUnit(unit)}
+	s.annotateTimed(&format.TimeType{Unit: timeUnit(unit)}, unit, deprecated.TimeMillis, deprecated.TimeMicros)
+}
+
+// annotateTimed is annotate for a type with a unit. Nanoseconds have no older spelling.
+func (s *storage) annotateTimed(logical format.LogicalTypeValue, unit time.Duration, millis, micros deprecated.ConvertedType) {
+	switch unit {
+	case time.Millisecond:
+		s.annotate(logical, millis)
+	case time.Microsecond:
+		s.annotate(logical, micros)
+	default:
+		s.element.LogicalType.Value = logical
+	}
 }
 
 var (
@@ -184,14 +196,7 @@ func (s *storage) asTimestamp(unit time.Duration) {
 		return binary.LittleEndian.AppendUint64(dst, uint64(n)), nil
 	})
 	logical := &format.TimestampType{IsAdjustedToUTC: s.target.Kind == plugin.KindInstant, Unit: timeUnit(unit)}
-	switch unit {
-	case time.Millisecond:
-		s.annotate(logical, deprecated.TimestampMillis)
-	case time.Microsecond:
-		s.annotate(logical, deprecated.TimestampMicros)
-	default:
-		s.element.LogicalType.Value = logical
-	}
+	s.annotateTimed(logical, unit, deprecated.TimestampMillis, deprecated.TimestampMicros)
 }
 
 func appendInteger(dst []byte, width int, n uint64) []byte {

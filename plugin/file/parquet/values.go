@@ -23,6 +23,8 @@ type values struct {
 	width  int
 	bounds []uint32
 	gap    uint32
+	// isUTF8: all are text, as one look at the whole page has shown.
+	isUTF8 bool
 
 	own      []byte // holds data, unless that lies in the page
 	integers []int64
@@ -58,18 +60,21 @@ func (v *values) decode(l *leaf, encoding format.Encoding, src []byte, count int
 	return err
 }
 
+// findByteArrays also wipes the lengths, so that data is UTF-8 only if each value is.
 func (v *values) findByteArrays() error {
 	if v.count > len(v.data)/4 {
 		return errShortPage
 	}
 	v.bounds, v.gap = resize(v.bounds, v.count+1), 4
-	at, end := uint64(0), uint64(len(v.data))
-	for i := range v.count {
+	data, bounds := v.data, v.bounds[:v.count]
+	at, end := uint64(0), uint64(len(data))
+	for i := range bounds {
 		if at+4 > end {
 			return errShortPage
 		}
-		v.bounds[i] = uint32(at)
-		at += 4 + uint64(binary.LittleEndian.Uint32(v.data[at:]))
+		length := data[at : at+4]
+		bounds[i], at = uint32(at), at+4+uint64(binary.LittleEndian.Uint32(length))
+		binary.LittleEndian.PutUint32(length, 0)
 	}
 	if at > end {
 		return errShortPage
@@ -177,9 +182,12 @@ func decodeRuns[T uint8 | uint32](dst []T, src []byte, width int) error {
 		if uint64(copy(word[:], bits)) < size {
 			return errShortPage
 		}
-		value := T(binary.LittleEndian.Uint32(word[:]))
+		value := uint64(binary.LittleEndian.Uint32(word[:]))
+		if value>>width != 0 {
+			return errors.New("a page is damaged: a run is wider than it may be")
+		}
 		for i := range run {
-			run[i] = value
+			run[i] = T(value)
 		}
 	}
 	return nil

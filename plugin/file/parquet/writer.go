@@ -22,6 +22,7 @@ import (
 const (
 	defaultRowGroupRows  = 1 << 17
 	defaultRowGroupBytes = 32 << 20
+	stripeBytes          = 16 << 10
 
 	// decimalsKey lists, in a file's metadata, the string columns that hold decimals.
 	decimalsKey = "sluice.v1.decimals"
@@ -114,7 +115,7 @@ func (f Format) storedSchema(source plugin.Schema) (plugin.Schema, error) {
 }
 
 func (l *layout) newChunks() ([]chunkWriter, error) {
-	chunks, shared := make([]chunkWriter, len(l.columns)), &packer{compressor: compressor{codec: l.codec}}
+	chunks, shared := make([]chunkWriter, len(l.columns)), newPacker(l.codec)
 	for i := range chunks {
 		s := &l.columns[i]
 		converter, err := plugin.NewConverter(plugin.Conversion{From: l.source[i], To: s.target, Formats: l.formats})
@@ -174,31 +175,54 @@ func (l *layout) begin(w io.Writer) (_ file.RecordWriter, err error) {
 	return pw, err
 }
 
-// Write implements [file.RecordWriter].
+// Write implements [file.RecordWriter]. It takes a stripe of records a column at a time,
+// and goes through one that has a bad record again, record by record.
 func (w *writer) Write(batch []plugin.Record) error {
 	var bad plugin.BadRecords
-	for i := 0; i < len(batch) && w.failed == nil; i++ {
-		err := w.add(&batch[i])
-		if err == nil {
-			w.failed = w.endRow()
-		} else if plugin.IsBadRecord(err) {
-			bad.Add(i, err)
-		} else {
-			w.failed = err
+	for at, singly := 0, 0; at < len(batch) && w.failed == nil; {
+		n := 1
+		if at >= singly {
+			n = w.stripe(batch[at:])
 		}
+		switch err := w.add(batch[at : at+n]); {
+		case err == nil:
+			w.failed = w.endRows(n)
+		case !plugin.IsBadRecord(err):
+			w.failed = err
+		case n == 1:
+			bad.Add(at, err)
+		default:
+			singly, n = at+n, 0
+		}
+		at += n
 	}
 	return cmp.Or(w.failed, bad.Err())
 }
 
-// add appends a record to every chunk, or to none.
-func (w *writer) add(rec *plugin.Record) error {
-	if rec.Len() != len(w.chunks) {
-		return plugin.BadRecord("", fmt.Errorf("it has %d values, and the file has %d columns", rec.Len(), len(w.chunks)))
+// stripe returns how many of records to take at once: no more than the processor's cache
+// and the row group have room for.
+func (w *writer) stripe(records []plugin.Record) int {
+	records = records[:min(int64(len(records)), w.groupRows-w.rows)]
+	room := min(stripeBytes, w.groupBytes-w.bytes)
+	for i := range records {
+		if room -= int64(records[i].ByteSize()); room <= 0 {
+			return i + 1
+		}
+	}
+	return len(records)
+}
+
+// add appends records to every chunk, or to none.
+func (w *writer) add(records []plugin.Record) error {
+	for i := range records {
+		if n := records[i].Len(); n != len(w.chunks) {
+			return plugin.BadRecord("", fmt.Errorf("it has %d values, and the file has %d columns", n, len(w.chunks)))
+		}
 	}
 	for i := range w.chunks {
-		if err := w.chunks[i].add(rec.Get(i)); err != nil {
+		if err := w.chunks[i].add(records, i); err != nil {
 			for j := range i {
-				w.chunks[j].undo()
+				w.chunks[j].undo(len(records))
 			}
 			return err
 		}
@@ -206,16 +230,17 @@ func (w *writer) add(rec *plugin.Record) error {
 	return nil
 }
 
-func (w *writer) endRow() error {
+// endRows follows the add of n records, and ends the pages and the row group that are full.
+func (w *writer) endRows(n int) error {
 	for i := range w.chunks {
 		c := &w.chunks[i]
-		if w.bytes += int64(len(c.plain) - c.last + 1); c.pageIsFull() {
-			if err := c.endPage(); err != nil {
-				return err
-			}
+		if w.bytes += int64(len(c.plain) - c.kept + n); !c.pageIsFull() {
+			c.makeRoom()
+		} else if err := c.endPage(); err != nil {
+			return err
 		}
 	}
-	if w.rows++; w.rows < w.groupRows && w.bytes < w.groupBytes {
+	if w.rows += int64(n); w.rows < w.groupRows && w.bytes < w.groupBytes {
 		return nil
 	}
 	return w.endGroup()
@@ -234,6 +259,7 @@ func (w *writer) endGroup() error {
 		group.Columns = append(group.Columns, chunk)
 		group.TotalByteSize += chunk.MetaData.TotalUncompressedSize
 	}
+	w.chunks[0].packer.release()
 	group.TotalCompressedSize = w.out.n - group.FileOffset
 	w.groups, w.rows, w.bytes = append(w.groups, group), 0, 0
 	return w.buffer.Flush()
