@@ -23,7 +23,9 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Find every fault in job files, offline",
 		Long: `Check reports every fault in each job file, with its line and key, and lists what will
 differ from DataX. A folder stands for the .json, .yaml and .yml files below it. Nothing is
-connected to; "run --dry-run" does that.`,
+connected to; "run --dry-run" does that.
+
+If no variable is given, it names those that each job needs. If any is, all must be.`,
 		Example: a.examples(`check jobs/`, `check orders.json -Dday=20240102`),
 		Args:    cobra.MinimumNArgs(1),
 		RunE: action(func(ctx context.Context, args []string) error {
@@ -31,6 +33,7 @@ connected to; "run --dry-run" does that.`,
 			if err != nil {
 				return err
 			}
+			loader.VarsUnknown = len(loader.Vars) == 0
 			paths, err := jobFiles(args)
 			if err != nil {
 				return err
@@ -66,7 +69,11 @@ func (a *app) printVerdict(path string, file *jobfile.File, err error, quiet boo
 	}
 	path = shownName(path)
 	if err == nil {
-		fmt.Fprintf(a.stdout, "%s: ready\n", path)
+		given := ""
+		if file.Needs != nil {
+			given = ", given -D" + strings.Join(file.Needs, " -D")
+		}
+		fmt.Fprintf(a.stdout, "%s: ready%s\n", path, given)
 		list("warning:", file.Warnings)
 		for _, note := range file.Differences {
 			if !quiet {

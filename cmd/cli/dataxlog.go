@@ -73,7 +73,7 @@ func (l *dataXLog) progress(r, since container.Report) {
 	text := fmt.Sprintf("Total %d records, %d bytes | Speed %s, %d records/s | Error %d records, %d bytes |  All Task WaitWriterTime %s |  All Task WaitReaderTime %s | ",
 		total(r), r.Bytes, bytes, records, r.Rejected, l.rejectBytes, javaSeconds(r.ReaderWait), javaSeconds(r.WriterWait))
 	if l.transformers && r.Read > 0 {
-		text += fmt.Sprintf("Transfermor Success %d records | Transformer Error %d records | Transformer Filter %d records | Transformer usedTime 0.000s | ", // misspelt as in DataX
+		text += fmt.Sprintf("Transfermor Success %d records | Transformer Error %d records | Transformer Filter %d records | ", // misspelt as in DataX
 			l.transformed(r), l.rejected[exchanger.OpTransform], r.Filtered)
 	}
 	l.line("INFO", "StandAloneJobContainerCommunicator", fmt.Sprintf("%sPercentage %.2f%%", text, 100*float64(r.TasksCommitted)/float64(max(r.Tasks, 1))))

@@ -59,7 +59,7 @@ func (a *app) run(ctx context.Context, f *runFlags, load func() (*jobfile.File, 
 		file, err := load()
 		if err != nil {
 			if f.dataX {
-				newDataXLog(a.stdout, f.jobID, false).failure("Framework-03", err)
+				newDataXLog(a.beside(outcome), f.jobID, false).failure("Framework-03", err)
 			}
 			return err
 		}
@@ -100,11 +100,13 @@ func (f *runFlags) setPolicy(state *container.State) error {
 
 func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout jobfile.Stdout, outcome *outcome) error {
 	switch {
+	case outcome.onStdout && stdout != jobfile.StdoutUnused:
+		return usageError{errors.New("the job writes to standard output, so --report needs a file")}
 	case f.quiet:
 	case f.dataX && stdout == jobfile.StdoutFile:
 		newDataXLog(a.stderr, f.jobID, j.Transformers != nil).watch(&j)
 	case f.dataX:
-		newDataXLog(a.stdout, f.jobID, j.Transformers != nil).watch(&j)
+		newDataXLog(a.beside(outcome), f.jobID, j.Transformers != nil).watch(&j)
 	default:
 		a.showProgress(&j, stdout)
 	}

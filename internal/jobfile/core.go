@@ -1,7 +1,7 @@
 package jobfile
 
 import (
-	"os"
+	"strings"
 
 	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
@@ -21,15 +21,11 @@ const shippedCore = `{
 
 // readCore returns what a site's core.json changes.
 func readCore(path string) (*tree.Node, error) {
-	data, err := os.ReadFile(path)
+	site, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}
-	site, err := parse(path, data)
-	if err != nil {
-		return nil, err
-	}
-	shipped, err := parse("core.json", []byte(shippedCore))
+	shipped, err := parse("core.json", strings.NewReader(shippedCore))
 	if err != nil {
 		return nil, err
 	}

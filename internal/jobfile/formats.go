@@ -10,6 +10,9 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
+// jvmZone is the variable that names the zone of a job that names none.
+const jvmZone = "user.timezone"
+
 // formats returns the patterns that common.column sets, and nothing of DataX's defaults: the plugins
 // that need those add them with [plugin.Formats.DataX].
 func (l *load) formats() plugin.Formats {
@@ -30,7 +33,7 @@ func (l *load) formats() plugin.Formats {
 
 // zone returns that of an entry's job, or nil for none.
 func (l *load) zone(entry content) *time.Location {
-	jvm := l.Vars["user.timezone"]
+	jvm := l.Vars[jvmZone]
 	switch set := l.doc.Common.Column.TimeZone.location; {
 	case set != nil:
 		return set

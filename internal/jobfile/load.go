@@ -18,41 +18,32 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A Loader turns job files into jobs. It connects to nothing and changes nothing.
+// A Loader turns job files into jobs. Package config documents the fields that hosts have too.
 type Loader struct {
-	// Registry holds the plugins that a file may name.
-	Registry plugin.Registry
-
-	// Vars holds the values of ${name} and $name. As in DataX, "user.timezone" is also the
-	// zone of a job that names none.
-	Vars map[string]string
-
-	// LookupEnv gives the values of ${env:NAME}; [os.LookupEnv] fits. Nil lets a file
-	// read no environment variable.
-	LookupEnv func(name string) (value string, ok bool)
-
-	// Core is the path of a site-wide core.json, which each file is laid over.
-	Core string
+	Registry   plugin.Registry
+	Vars       map[string]string
+	LookupEnv  func(name string) (value string, ok bool)
+	Core       string
+	StateStore func(url string) (state.Store, error)
 
 	// State, if set, takes the place of job.setting.state.
 	State string
 
-	// StateStore returns the store for a state that is a URL, without connecting to it.
-	// Nil allows only directories.
-	StateStore func(url string) (state.Store, error)
+	// VarsUnknown says that a file is only being checked, by someone who has given no variables.
+	VarsUnknown bool
 }
 
 // A File is a job file that has no fault.
 type File struct {
-	// Jobs holds a job for each entry of job.content, to be run in order until one fails.
-	// There are several only under job.setting.allContent.
-	Jobs []container.Job[plugin.Record]
-
-	// DryRun says that the file asks for [container.Job.DryRun] in place of a run.
+	Jobs   []container.Job[plugin.Record]
 	DryRun bool
 
 	// Stdout tells a program whether it may print there itself.
 	Stdout Stdout
+
+	// Needs names the variables that have no value, under [Loader.VarsUnknown]. If there are
+	// any, there are no Jobs.
+	Needs []string
 
 	// Warnings tells of what was ignored, and Differences of what DataX would do otherwise.
 	Warnings, Differences []Note
@@ -60,25 +51,23 @@ type File struct {
 
 // Load reads the job file at path. The error for a file with faults is [Faults].
 func (ld Loader) Load(path string) (*File, error) {
-	file, err := os.Open(path)
+	root, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return ld.Read(path, file)
+	return ld.interpret(path, root)
 }
 
-// Read is [Loader.Load] for a file's content. name stands for the file in faults, tells
-// YAML by its ending, and names a job that does not name itself.
+// Read is [Loader.Load] for the content of the file called name.
 func (ld Loader) Read(name string, r io.Reader) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, tree.MaxSize+1))
+	root, err := parse(name, r)
 	if err != nil {
 		return nil, err
 	}
-	root, err := parse(name, data)
-	if err != nil {
-		return nil, err
-	}
+	return ld.interpret(name, root)
+}
+
+func (ld Loader) interpret(name string, root *tree.Node) (*File, error) {
 	if ld.Core != "" {
 		core, err := readCore(ld.Core)
 		if err != nil {
@@ -94,18 +83,34 @@ func (ld Loader) Read(name string, r io.Reader) (*File, error) {
 		return nil, err
 	}
 	jobs := l.jobs(cmp.Or(l.doc.Job.Name, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))))
-	l.reportVariables(undefined)
+	needs := l.reportVariables(undefined)
 	if len(l.faults) > 0 {
 		return nil, Faults(inFileOrder(l.faults))
 	}
+	if needs != nil {
+		jobs = nil // they were made from values that are not the real ones
+	}
 	l.findDifferences()
 	return &File{
-		Jobs: jobs, DryRun: l.doc.Job.Setting.DryRun, Stdout: l.stdout(),
+		Jobs: jobs, DryRun: l.doc.Job.Setting.DryRun, Stdout: l.stdout(), Needs: needs,
 		Warnings: inFileOrder(l.warnings), Differences: inFileOrder(l.differences),
 	}, nil
 }
 
-func parse(name string, data []byte) (*tree.Node, error) {
+func parseFile(path string) (*tree.Node, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return parse(path, file)
+}
+
+func parse(name string, r io.Reader) (*tree.Node, error) {
+	data, err := io.ReadAll(io.LimitReader(r, tree.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
 	root, err := tree.Parse(name, data)
 	if syntax, ok := errors.AsType[*tree.Error](err); ok {
 		return nil, Faults{{File: syntax.File, Line: syntax.Line, Column: syntax.Column, Message: syntax.Message}}
@@ -170,6 +175,9 @@ func (l *load) jobs(name string) []container.Job[plugin.Record] {
 		}
 		at = path + ".writer"
 		job.Writer = build(l, at, entry.Writer, l.factory(Writer, at, entry.Writer).NewWriter)
+		if l.doc.Job.Setting.DryRun {
+			job.Writer = dryWriter{job.Writer}
+		}
 		if node := l.root.Find(path); node != nil {
 			job.State.Key, job.State.Fingerprint = l.identify(name, node, job.Formats.Zone)
 		}

@@ -3,8 +3,6 @@ package jobfile
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/sluice-etl/sluice/internal/jobfile/redact"
@@ -14,7 +12,7 @@ import (
 // An Outline is what may be told of a job file to the machines that will load it themselves.
 // It holds no password.
 type Outline struct {
-	// Vars holds those of the loader's that the file uses.
+	// Vars holds those of the loader's that the job depends on.
 	Vars map[string]string
 	// Digest is the same wherever the file and Vars are, passwords aside.
 	Digest string
@@ -24,16 +22,7 @@ type Outline struct {
 // of syntax: the file may need what only other machines have. It refuses a variable that
 // holds a password.
 func (ld Loader) Outline(path string) (Outline, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return Outline{}, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, tree.MaxSize+1))
-	if err != nil {
-		return Outline{}, err
-	}
-	root, err := parse(path, data)
+	root, err := parseFile(path)
 	if err != nil {
 		return Outline{}, err
 	}
@@ -45,6 +34,9 @@ func (ld Loader) Outline(path string) (Outline, error) {
 	l.jobs("") // the plugins say which of their keys are secret
 
 	vars, secret := map[string]string{}, ""
+	if zone, ok := ld.Vars[jvmZone]; ok {
+		vars[jvmZone] = zone
+	}
 	var values []string
 	root.Walk(func(n *tree.Node) {
 		public := l.publicText(n)

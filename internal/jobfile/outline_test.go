@@ -43,3 +43,15 @@ func TestAnOutlineHoldsNoPassword(t *testing.T) {
 		t.Error("the digest must follow the job, and not its passwords")
 	}
 }
+
+func TestAnOutlineKeepsTheZoneOfTheJVM(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "job.json")
+	if err := os.WriteFile(path, []byte(jobText("", "", "")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	vars := map[string]string{"user.timezone": "GMT+8"}
+	outline, err := jobfile.Loader{Vars: vars}.Outline(path)
+	if diff := cmp.Diff(vars, outline.Vars); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ func rejectsHooks(path string) container.Hooks {
 	of := func(ctx context.Context) *rejectsFile { return ctx.Value(key).(*rejectsFile) }
 	return container.Hooks{
 		Start: func(ctx context.Context, _ string) context.Context {
-			return context.WithValue(ctx, key, &rejectsFile{path: path})
+			return context.WithValue(ctx, key, &rejectsFile{path: path, begun: map[string]bool{}})
 		},
 		PreHandle: func(ctx context.Context) error { of(ctx).whole = true; return nil },
 		Init: func(ctx context.Context, tables []plugin.Table) error {
@@ -47,6 +48,7 @@ func rejectsHooks(path string) container.Hooks {
 }
 
 // A rejectsFile is written under another name and then renamed, so it is never seen torn.
+// That of one task has its name from the start, since its process may die after the commit.
 type rejectsFile struct {
 	path string
 	// whole is false in a step of a run, whose other steps may be writing at the same
@@ -56,6 +58,8 @@ type rejectsFile struct {
 	keepEarlier bool
 	// due says that the file of the run before is out of date.
 	due atomic.Bool
+
+	begun map[string]bool // the task files that this process has written to
 
 	name string // what the open file will be called
 	file *os.File
@@ -91,8 +95,18 @@ func (r *rejectsFile) open(name string) (err error) {
 	if err := errors.Join(r.publish(), os.MkdirAll(filepath.Dir(name), 0o777)); err != nil {
 		return err
 	}
-	r.name, r.size = name, 0
-	r.file, err = os.Create(name + partialSuffix)
+	switch r.name = name; {
+	case r.whole:
+		r.file, err = os.Create(name + partialSuffix)
+	case r.begun[name]:
+		r.file, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
+	default:
+		r.file, err = os.Create(name)
+		r.begun[name] = true
+	}
+	if err == nil {
+		r.size, err = r.file.Seek(0, io.SeekEnd)
+	}
 	return err
 }
 
@@ -111,7 +125,7 @@ func (r *rejectsFile) publish() error {
 		return nil
 	}
 	r.file = nil
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(file.Sync(), file.Close()); err != nil || !r.whole {
 		return err
 	}
 	if err := r.setAside(r.name); err != nil {

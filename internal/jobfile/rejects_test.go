@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/steps"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/internal/jobfile"
@@ -154,5 +155,20 @@ func TestRejectsNeverReplaceTheInput(t *testing.T) {
 		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "own input") {
 			t.Errorf("%s: got %v", input, err)
 		}
+	}
+}
+
+func TestATaskHasItsFileAtOnceAndKeepsItBetweenOtherTasks(t *testing.T) {
+	t.Chdir(t.TempDir())
+	hooks := rejectingJob(t, rejecting{}).Hooks[0]
+	ctx := hooks.Start(t.Context(), "job")
+	defer hooks.Done(ctx, container.Report{}, nil)
+	for i, word := range []string{"a", "b", "c"} {
+		if err := hooks.Reject(ctx, exchanger.Reject{Task: i % 2, Raw: []byte(word), Err: errors.New("no good")}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(map[string]string{"bad.task-0.jsonl": "a c", "bad.task-1.jsonl": "b"}, rejectsOnDisk(t)); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -1,7 +1,9 @@
 package jobfile
 
 import (
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sluice-etl/sluice/internal/jobfile/tree"
 )
@@ -37,7 +39,8 @@ func (l *load) expandVariables() (undefined []undefinedVariable) {
 	return undefined
 }
 
-func (l *load) reportVariables(undefined []undefinedVariable) {
+// reportVariables returns those that are no fault, since the loader cannot know them.
+func (l *load) reportVariables(undefined []undefinedVariable) (needs []string) {
 	for _, v := range undefined {
 		variable, isEnv := strings.CutPrefix(v.name, envPrefix)
 		// What looks like a variable in the middle of a password is part of the password.
@@ -58,9 +61,18 @@ func (l *load) reportVariables(undefined []undefinedVariable) {
 			message = "the environment variable " + variable + " is not set"
 		case hidden:
 			message = "holds a variable that is not defined; write ${$} for a dollar sign"
+		case l.VarsUnknown && settable(v.name):
+			needs = append(needs, v.name)
+			continue
 		default:
 			message = "the variable " + v.name + " is not defined; pass -D" + v.name + "=VALUE, or write ${env:" + v.name + "} to read the environment"
 		}
 		l.faults = append(l.faults, l.note(v.node, "", "%s", message))
 	}
+	return slices.Compact(slices.Sorted(slices.Values(needs)))
+}
+
+// settable leaves out another tool's syntax, such as ${day:-today} and ${yyyy-MM-dd}.
+func settable(name string) bool {
+	return !strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '.' })
 }

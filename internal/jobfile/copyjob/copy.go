@@ -161,6 +161,11 @@ func (c Copy) chooseMode(writer object) error {
 	return nil
 }
 
+// listsColumns reports whether a key takes names of columns, and so may have commas between them.
+func listsColumns(path string) bool {
+	return slices.Contains([]string{"names", "partitionBy", "key", "excludeColumn"}, path) || strings.HasSuffix(path, ".columns")
+}
+
 func splitList(text string) (items []any) {
 	for item := range strings.SplitSeq(text, ",") {
 		items = append(items, strings.TrimSpace(item))
@@ -182,7 +187,7 @@ func assign(params object, assignments []string) error {
 				return err
 			}
 		}
-		if listKey := path == "names" || path == "partitionBy" || path == "key" || strings.HasSuffix(path, ".columns"); listKey && value == text {
+		if listsColumns(path) && value == text {
 			value = splitList(text)
 		}
 		at, keys := params, strings.Split(path, ".")
