@@ -94,16 +94,22 @@ func (q *query) avoidCopy(ctx context.Context) error {
 	return q.pin(ctx, &q.zone)
 }
 
+// enclose begins a WITH clause for the rows of any SELECT, and returns its columns' names.
+// The caller closes its parenthesis.
+func enclose(query string, columns int) (with string, names []string) {
+	for i := range columns {
+		names = append(names, fmt.Sprintf("c%d", i))
+	}
+	return "WITH sluice_rows (" + strings.Join(names, ", ") + ") AS (" + query + "\n", names
+}
+
 // openEnclosed casts the columns of any SELECT, from outside.
 func (q *query) openEnclosed(ctx context.Context) (*stdsql.Result, error) {
-	names, hint := make([]string, len(q.schema)), ""
-	for i, c := range q.schema {
-		names[i] = fmt.Sprintf("c%d", i)
-		if c.Kind == plugin.KindInstant && !q.mariaDB && !q.zone.fixed {
-			hint = "/*+ NO_MERGE(sluice_rows) */ " // or MySQL goes by way of the wall clock after all
-		}
+	before, names := enclose(q.text, len(q.schema))
+	hint := ""
+	if !q.mariaDB && !q.zone.fixed && hasInstant(q.schema) {
+		hint = "/*+ NO_MERGE(sluice_rows) */ " // or MySQL goes by way of the wall clock after all
 	}
-	before := "WITH sluice_rows (" + strings.Join(names, ", ") + ") AS (" + q.text + "\n"
 	after := ") SELECT " + hint + q.withCasts(names) + " FROM sluice_rows"
 	// MariaDB drops an inner ORDER BY that has no LIMIT. If it has one, this is an error.
 	if q.mariaDB && regexp.MustCompile(`(?i)\border\s+by\b`).MatchString(q.text) {

@@ -165,6 +165,9 @@ func (in *inspection) readColumns(ctx context.Context) error {
 		// Long strings are sorted by their first kilobyte only.
 		c.Unordered = c.Base == "enum" || c.Base == "set" || c.Kind == plugin.KindJSON ||
 			(c.Kind == plugin.KindText || c.Kind == plugin.KindBytes) && c.Length == 0
+		if mayLackMapping(c.Column) {
+			in.server.lacksMappings.Store(true)
+		}
 		t.Columns = append(t.Columns, c)
 	})
 }

@@ -16,10 +16,10 @@ type encoder struct {
 	offset int64
 }
 
-func newEncoder(columns []sqlcore.Column, offset int64) encoder {
+func (f *facts) newEncoder(columns []sqlcore.Column, offset int64) encoder {
 	e := encoder{columns: columns, guards: make([]guard, len(columns)), offset: offset}
 	for i := range columns {
-		e.guards[i] = newGuard(&columns[i])
+		e.guards[i] = f.newGuard(&columns[i])
 	}
 	return e
 }

@@ -15,6 +15,7 @@ import (
 
 // The server's error numbers, by their names in its sources.
 const (
+	erCheckRead              = 1020 // a write conflict, under the snapshot isolation of MariaDB 11.6 and later
 	erConCount               = 1040
 	erUnknownCom             = 1047 // also a Galera node that is not ready
 	erNonUniq                = 1052
@@ -33,7 +34,10 @@ const (
 	erLockWaitTimeout        = 1205
 	erUserLimitReached       = 1226
 	erSubqueryNo1Row         = 1242
+	erCutValueGroupConcat    = 1260
 	erDataTruncated          = 1265
+	erInvalidCharacterString = 1300
+	erPacketOverflowed       = 1301
 	erIncorrectValueForField = 1366
 	erViewCheckFailed        = 1369
 	erTableDefChanged        = 1412
@@ -42,10 +46,14 @@ const (
 	erNeedReprepare          = 1615
 	erSignalException        = 1644
 	erConnectionKilled       = 1927 // MariaDB
+	erResultIncomplete       = 1931 // MariaDB
 	erGISInvalidData         = 3037
 	erRollbackDuringCommit   = 3101
 	erWrongSRID              = 3643
+	erIndexTruncated         = 3751
 	erCheckViolated          = 3819
+	erTooManyIndexValues     = 3905
+	erIndexValuesTooLong     = 3906
 	erClientLocalDisabled    = 3948
 	erImpossibleConversion   = 3988
 	erInteractionTimeout     = 4031
@@ -70,17 +78,21 @@ func classify(err error) error {
 		return stdsql.Classify(err)
 	}
 	switch server.Number {
-	case erConCount, erUnknownCom, erServerShutdown, erErrorDuringCommit, erTooManyUserConnections, erLockWaitTimeout,
+	case erCheckRead, erConCount, erUnknownCom, erServerShutdown, erErrorDuringCommit, erTooManyUserConnections, erLockWaitTimeout,
 		erUserLimitReached, erTableDefChanged, erNeedReprepare, erConnectionKilled, erRollbackDuringCommit, erInteractionTimeout:
 		return plugin.Transient(err)
 	case erTooBigRowSize, erDataTruncated, erIncorrectValueForField, erViewCheckFailed, erNoPartitionForValue,
-		erSignalException, erGISInvalidData, erWrongSRID, erCheckViolated, erImpossibleConversion:
+		erInvalidCharacterString, erSignalException, erGISInvalidData, erWrongSRID, erCheckViolated, erImpossibleConversion,
+		erIndexTruncated, erTooManyIndexValues, erIndexValuesTooLong:
 		return plugin.BadRecord("", err)
 	case erNonUniq, erNetPacketTooLarge: // their states suggest a bad value and a lost connection
 		return err
-	default:
-		return stdsql.ClassifyState(string(server.SQLState[:]), err)
 	}
+	state := string(server.SQLState[:])
+	if strings.HasPrefix(state, "45") { // a trigger's SIGNAL with a number of its own
+		return plugin.BadRecord("", err)
+	}
+	return stdsql.ClassifyState(state, err)
 }
 
 // columnInMessage finds the column in the messages of MySQL and MariaDB about a value,

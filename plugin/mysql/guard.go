@@ -23,11 +23,11 @@ import (
 type guard func(v plugin.Value, lose func(error) error) (plugin.Value, error)
 
 // newGuard returns the guard of a column, or nil if the server can be trusted with it.
-func newGuard(c *sqlcore.Column) guard {
+func (f *facts) newGuard(c *sqlcore.Column) guard {
 	t := parseType(c.Type)
 	switch c.Base {
 	case "float", "double":
-		return floatGuard(t)
+		return floatGuard(t, (f.mariaDB || t.args != "") && hasSignedZero(c.From))
 	case "decimal":
 		return guardDecimal
 	case "bit":
@@ -57,13 +57,17 @@ var (
 	errYear      = errors.New("a YEAR is 0 or from 1901 to 2155")
 	errBits      = errors.New("it is not 1 to 64 bits")
 	errDigits    = errors.New("digits would be lost")
+	errSign      = errors.New("its sign would be lost")
 	errSpaces    = errors.New("its trailing spaces would be lost")
 	errPadding   = errors.New("it would be padded with zero bytes")
 	errNotMember = errors.New("it is not among the column's values")
 	errRespelt   = errors.New("it would be spelt as in the column's definition")
 )
 
-func floatGuard(t columnType) guard {
+// hasSignedZero reports whether a source's -0 is a value of its own, and not a way to write 0.
+func hasSignedZero(c plugin.Column) bool { return c.Kind != plugin.KindText && c.Override == "" }
+
+func floatGuard(t columnType, losesSign bool) guard {
 	_, scale := t.size()
 	bits := 64
 	if t.base == "float" {
@@ -77,6 +81,9 @@ func floatGuard(t columnType) guard {
 		// The server reads a FLOAT as a DOUBLE first, and would round a short text twice.
 		if v = plugin.Float64(f); t.args != "" && roundFloat(f, scale, bits) != f {
 			return v, lose(errDigits)
+		}
+		if f == 0 && math.Signbit(f) && losesSign {
+			return v, lose(errSign)
 		}
 		return v, nil
 	}

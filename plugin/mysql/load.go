@@ -38,7 +38,7 @@ func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, er
 			return nil, err
 		}
 	}
-	return &loader{conn: c, load: load, encoder: newEncoder(load.Columns, z.offset), bulk: c.suitsLoadData(load)}, nil
+	return &loader{conn: c, load: load, encoder: c.newEncoder(load.Columns, z.offset), bulk: c.suitsLoadData(load)}, nil
 }
 
 func (f *facts) suitsLoadData(load *sqlcore.Load) bool {

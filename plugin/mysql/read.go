@@ -27,22 +27,35 @@ func (c *conn) Describe(ctx context.Context, query string) (plugin.Schema, error
 	if !regexp.MustCompile(`(?is)^(\s|\(|/\*.*?\*/|(--|#)[^\n]*\n)*(select|with|table|values|show)\b`).MatchString(query) {
 		return nil, errors.New("a query must be a SELECT or a SHOW")
 	}
-	// No one spelling suits a query with a limit of its own, a WITH clause and columns of
-	// the same name; a SHOW can only be run.
-	result, err := c.std.Open(ctx, query+"\nLIMIT 0")
-	if number(err) == erParse {
-		if result, err = c.std.Open(ctx, "("+query+"\n) LIMIT 0"); err != nil && !errors.Is(err, plugin.ErrTransient) {
-			result, err = c.std.Open(ctx, query)
-		}
-	}
+	result, query, err := c.openEmpty(ctx, query)
 	if err != nil {
 		return nil, err
 	}
 	defer result.Close()
 	if len(result.Types) == 0 {
-		return nil, errors.New("the statement returns no rows")
+		return nil, sqlcore.ErrNoColumns
 	}
-	return schemaOf(result.Types), result.Skip()
+	if err := result.Skip(); err != nil {
+		return nil, err
+	}
+	schema := schemaOf(result.Types)
+	return schema, c.findCharsets(ctx, query, nil, schema)
+}
+
+// openEmpty starts a query so that it gives no rows, and returns how it spelt that. No one
+// spelling suits a query with a limit of its own, a WITH clause and columns of the same name;
+// a SHOW can only be run.
+func (c *conn) openEmpty(ctx context.Context, query string) (result *stdsql.Result, spelt string, err error) {
+	spelt = query + "\nLIMIT 0"
+	if result, err = c.std.Open(ctx, spelt); number(err) != erParse {
+		return result, spelt, err
+	}
+	spelt = "(" + query + "\n) LIMIT 0"
+	if result, err = c.std.Open(ctx, spelt); err == nil || errors.Is(err, plugin.ErrTransient) {
+		return result, spelt, err
+	}
+	result, err = c.std.Open(ctx, query)
+	return result, query, err
 }
 
 func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[plugin.Record]) error {
@@ -79,7 +92,23 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 	}
 	err = result.Send(scan.Schema, decoders, out)
 	plugin.Count(ctx, zeroDatesCount, zeros)
-	return err
+	if err != nil {
+		return err
+	}
+	return c.checkWhole(ctx)
+}
+
+// checkWhole fails if the server has cut a value, or the last result, at one of its own
+// limits. It only warns of that.
+func (c *conn) checkWhole(ctx context.Context) error {
+	return c.ask(ctx, "SHOW WARNINGS", nil, func(row []plugin.Value) error {
+		switch integer(row[1]) {
+		case erCutValueGroupConcat, erPacketOverflowed, erResultIncomplete:
+			return fmt.Errorf("the server has cut the result short, so raise its limit or change the query: %s", row[2])
+		default:
+			return nil
+		}
+	})
 }
 
 func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each func(row []plugin.Value) error) error {
@@ -93,18 +122,24 @@ func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each
 	}
 	defer result.Close()
 	// Only the result tells whether the query should have been sent in another form.
-	if q.schema = schemaOf(result.Types); !q.needsCasts() {
+	lacksMappings := c.server.lacksMappings.Load()
+	if q.schema = schemaOf(result.Types); !q.needsCasts() && !lacksMappings {
 		return result.Each(q.decoders(result), each)
 	}
 	if err := result.Skip(); err != nil {
 		return err
+	}
+	if lacksMappings {
+		if err := c.findCharsets(ctx, text, q.args, q.schema); err != nil {
+			return err
+		}
 	}
 	exact, err := q.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer exact.Close()
-	return exact.Each(q.decoders(exact), each)
+	return exact.Each(q.decoders(exact), refusingUnmapped(q.schema, each))
 }
 
 // A query is a statement that is about to be sent. It is prepared, since the text protocol
@@ -123,8 +158,7 @@ func (c *conn) newQuery(ctx context.Context, text string, args []plugin.Value, s
 		return nil, err
 	}
 	q := &query{conn: c, text: text, schema: schema}
-	if schema == nil || slices.ContainsFunc(schema, func(c plugin.Column) bool { return c.Kind == plugin.KindInstant }) ||
-		slices.ContainsFunc(args, func(v plugin.Value) bool { return v.Kind() == plugin.KindInstant }) {
+	if schema == nil || hasInstant(schema) || slices.ContainsFunc(args, func(v plugin.Value) bool { return v.Kind() == plugin.KindInstant }) {
 		var err error
 		if q.zone, err = c.zone(ctx); err == nil {
 			err = q.avoidCopy(ctx)

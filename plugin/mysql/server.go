@@ -29,6 +29,8 @@ type server struct {
 	facts atomic.Pointer[facts]
 	// baseTables holds, as SQL, the name of each table that is known to be no view.
 	baseTables sync.Map
+	// lacksMappings is set once a column has been seen of which mayLackMapping is true.
+	lacksMappings atomic.Bool
 	// noLoadData is set once LOAD DATA LOCAL has been refused.
 	noLoadData atomic.Bool
 }
@@ -84,11 +86,15 @@ func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 const (
 	setNames = "SET NAMES utf8mb4"
 
-	// The server must outwait a slow writer, a rate limit or a pause; the job finds stalls
-	// itself. The timeouts are the longest that a server on Windows takes.
-	sessionSettings = setNames + ", autocommit = 1, sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, " +
-		"net_read_timeout = 2147483, net_write_timeout = 2147483, wait_timeout = 2147483" +
-		"/*!80003 , information_schema_stats_expiry = 0 */"
+	// sessionSettings undoes what a server's own settings could do to a job.
+	sessionSettings = setNames + ", autocommit = 1, completion_type = 'NO_CHAIN', " +
+		// A result is whole, and the catalog is fresh.
+		"sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, " +
+		"/*!80003 information_schema_stats_expiry = 0, */" +
+		// The server outwaits a slow writer, a rate limit or a pause; the job finds stalls
+		// itself. The timeouts are the longest that a server on Windows takes.
+		"/*M!100300 idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0, */" +
+		"net_read_timeout = 2147483, net_write_timeout = 2147483, wait_timeout = 2147483"
 )
 
 func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {

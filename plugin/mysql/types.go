@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -143,6 +144,8 @@ func resultColumn(ct *sql.ColumnType) plugin.Column {
 		typ = "tinyint(1)"
 	case "tinyblob", "blob", "mediumblob": // the protocol uses one name for several sizes
 		typ = "longblob"
+	case "tinytext", "text", "mediumtext":
+		typ = "longtext"
 	case "decimal":
 		if scale <= precision && precision <= maxPrecision && scale <= maxScale {
 			typ = fmt.Sprintf("decimal(%d,%d)", precision, scale)
@@ -167,4 +170,8 @@ func schemaOf(types []*sql.ColumnType) plugin.Schema {
 // isMoment reports whether a kind has a date.
 func isMoment(k plugin.Kind) bool {
 	return k == plugin.KindDate || k == plugin.KindTimestamp || k == plugin.KindInstant
+}
+
+func hasInstant(schema plugin.Schema) bool {
+	return slices.ContainsFunc(schema, func(c plugin.Column) bool { return c.Kind == plugin.KindInstant })
 }

@@ -303,6 +303,71 @@ func TestACharacterThatUnicodeLacksIsRejected(t *testing.T) {
 	})
 }
 
+func TestACharacterThatUnicodeLacksIsRejectedInQueriesAndExpressions(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table src (id int primary key, v varchar(9) charset gbk)", "insert into src values (1, _gbk x'B1B1AAA1'), (2, '北?'), (3, null)")
+		for i, config := range []mysql.ReaderConfig{
+			{Query: "select * from src"}, {Query: "select id, concat(v, '') v from src order by id limit 3"},
+			{Query: "select id, max(v) v from src group by id"}, {Table: "src", Columns: []string{"id", "trim(v) as v"}},
+		} {
+			config.URL = d.URL
+			rejects := runRejecting(t, job{Reader: mysql.NewReader(config), Writer: into(d, fmt.Sprint("t", i))})
+			if len(rejects) != 1 || rejects[0].Column != "v" {
+				t.Errorf("%d: rejects are %v", i, rejects)
+			}
+			holds(t, d, fmt.Sprint("select * from t", i, " order by id"), "2|北?", "3|NULL")
+		}
+	})
+}
+
+func TestACharacterThatUnicodeLacksBoundsNoSplit(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (n int, k varchar(9) charset gbk collate gbk_bin primary key)")
+		series(t, d, "t", "i, concat(if(i <= 9000, _gbk x'A3B1', _gbk x'AAA1'), i)", 20000)
+		j := job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "t", Columns: []string{"n"}, SplitKey: "k"}), Writer: stream.Discard[plugin.Record](), Channels: 4}
+		fails(t, j, `"k"`, "AAA1")
+
+		d.Exec(t, "update t set k = concat('北', n) where n > 9000")
+		equal(t, len(taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "k"}, 20000)), 4)
+	})
+}
+
+func TestTextThatOutgrowsAPacketAsUTF8IsWhole(t *testing.T) {
+	const characters = 1_500_000 // of two bytes in GBK and three in UTF-8, where a packet has 4 MB
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (v longtext charset gbk)", fmt.Sprintf("insert into t values (repeat(_gbk x'B1B1', %d))", characters))
+		if got := read(t, from(d, "t"))[0]; got != "text "+strings.Repeat("北", characters) {
+			t.Errorf("got %d bytes: %.20s", len(got), got)
+		}
+	})
+}
+
+func TestAResultThatTheServerCutsFailsTheJob(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (v text)", "insert into t values (repeat('x', 60000)), (repeat('y', 60000))")
+		equal(t, read(t, query(d, "select length(group_concat(v)) from t")), []string{"int 120001"})
+		for text, word := range map[string]string{
+			"select group_concat(v) from t": "GROUP_CONCAT", "select repeat(v, 100) from t": "max_allowed_packet",
+			"with recursive r (n) as (select 1 union all select n + 1 from r where n < 5000) select n from r": "ecursi",
+		} {
+			limited := mysql.ReaderConfig{URL: d.URL, Query: text, Session: []string{"set group_concat_max_len = 1024"}}
+			fails(t, job{Reader: mysql.NewReader(limited), Writer: stream.Discard[plugin.Record]()}, word)
+		}
+	})
+}
+
+func TestNegativeZeroIsKeptOrRejected(t *testing.T) {
+	onPaths(t, func(t *testing.T, d *db) {
+		for _, typ := range []string{"double", "float", "double(5,2)"} {
+			d.Exec(t, "drop table if exists t", "create table t (v "+typ+")")
+			rejects := runRejecting(t, job{Reader: records("v", row(plugin.Float64(math.Copysign(0, -1)))), Writer: into(d, "t")})
+			if got := read(t, from(d, "t")); (isMariaDB(d) || typ == "double(5,2)") != (len(rejects) == 1) || len(got) == 1 && !strings.HasSuffix(got[0], " -0") {
+				t.Errorf("%s: read %q, with rejects %v", typ, got, rejects)
+			}
+		}
+	})
+}
+
 func TestLargeValues(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		var rows [][]plugin.Value

@@ -11,7 +11,7 @@ import (
 )
 
 // qualifiedName matches `a`.`b`, as the server spells each table in a view's definition.
-var qualifiedName = regexp.MustCompile("`((?:[^`]|``)+)`\\.`((?:[^`]|``)+)`")
+const qualifiedName = "`((?:[^`]|``)+)`\\.`((?:[^`]|``)+)`"
 
 // readViews finds the views of tables without transactions, through which a retry would
 // double rows, as far as the user may see their definitions.
@@ -24,7 +24,7 @@ func (in *inspection) readViews(ctx context.Context) error {
 		query := "SELECT view_definition FROM information_schema.views WHERE table_schema = " +
 			literal(view.Name.Schema) + " AND table_name = " + literal(view.Name.Table)
 		err := in.ask(ctx, query, nil, func(row []plugin.Value) error {
-			for _, parts := range qualifiedName.FindAllStringSubmatch(row[0].String(), -1) {
+			for _, parts := range regexp.MustCompile(qualifiedName).FindAllStringSubmatch(row[0].String(), -1) {
 				name := sqlcore.Name{Schema: strings.ReplaceAll(parts[1], "``", "`"), Table: strings.ReplaceAll(parts[2], "``", "`")}
 				if name != view.Name && !slices.Contains(under, name) {
 					under = append(under, name)

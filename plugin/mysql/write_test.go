@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
+	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -73,6 +74,40 @@ func TestExactlyTheRowsThatTheTableRefusesAreRejected(t *testing.T) {
 		equal(t, columns, map[string]int{"": 100, "p": 50, "v": 50})
 		holds(t, d, "select count(*), sum(id % 20 between 1 and 4), max(v) from t", "800|0|a")
 	})
+}
+
+func TestRefusalsWithRareNumbersAreRejects(t *testing.T) {
+	onPaths(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (v varchar(9))",
+			"create trigger picky before insert on t for each row if new.v = 'bad' then signal sqlstate '45000' set mysql_errno = 30001; end if")
+		bad := []any{"bad"}
+		if !isMariaDB(d) {
+			d.Exec(t, "create index short on t ((cast(v as char(3))))")
+			bad = append(bad, "too long")
+		}
+		for _, v := range bad {
+			equal(t, len(runRejecting(t, job{Reader: records("v", row("a"), row(v)), Writer: into(d, "t")})), 1)
+		}
+		holds(t, d, "select distinct v from t", "a")
+	})
+}
+
+func TestAServerThatChainsTransactionsStillCommitsPostSQL(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int)", "create procedure note() insert into t values (2)", "set global completion_type = 'CHAIN'")
+		defer d.Exec(t, "set global completion_type = default")
+		run(t, job{Reader: records("id", row(1)), Writer: mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", PostSQL: []string{"call note()"}})})
+		holds(t, d, "select id from t", "1", "2")
+	})
+}
+
+func TestMariaDBLetsATransactionWaitForItsSource(t *testing.T) {
+	d := newDatabase(t, testserver.MariaDB, false)
+	d.Exec(t, "create table t (id int)", "set global idle_transaction_timeout = 1")
+	defer d.Exec(t, "set global idle_transaction_timeout = 0")
+	pause := stream.Fault{At: stream.Write, Nth: 1, Delay: 1500 * time.Millisecond}
+	run(t, job{Reader: records("id", row(1)), Writer: stream.FaultyWriter(into(d, "t"), pause)})
+	holds(t, d, "select id from t", "1")
 }
 
 func TestAWarningCountsEvenIfTheServerListsNone(t *testing.T) {
