@@ -174,8 +174,22 @@ func measurePlain(s string) (whole, scale int, ok bool) {
 	if rest == "" {
 		return whole, 0, true
 	}
-	fraction, end := cutDigits(rest[1:])
-	return whole, len(fraction), rest[0] == '.' && fraction != "" && end == ""
+	fraction := rest[1:]
+	if len(fraction) < 8 {
+		_, end := cutDigits(fraction)
+		return whole, len(fraction), rest[0] == '.' && fraction != "" && end == ""
+	}
+	// A float has many digits here, which are looked at eight at a time.
+	others := nonDigits(word(fraction[len(fraction)-8:]))
+	for s = fraction; len(s) > 8; s = s[8:] {
+		others |= nonDigits(word(s))
+	}
+	return whole, len(fraction), rest[0] == '.' && others == 0
+}
+
+// nonDigits is zero if all bytes of w are digits: each starts with 3, also with 6 added.
+func nonDigits(w uint64) uint64 {
+	return ((w ^ '0'*everyByte) | (w + 6*everyByte ^ '0'*everyByte)) & (0xf0 * everyByte)
 }
 
 func parseDecimal(s string) (Value, bool) {

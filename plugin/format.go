@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -28,9 +27,12 @@ func (v Value) AppendTo(dst []byte) []byte {
 	case KindBool:
 		return strconv.AppendBool(dst, v.bits != 0)
 	case KindInt:
-		return strconv.AppendInt(dst, int64(v.bits), 10)
+		if int64(v.bits) < 0 {
+			return appendUint(append(dst, '-'), -v.bits)
+		}
+		return appendUint(dst, v.bits)
 	case KindUint:
-		return strconv.AppendUint(dst, v.bits, 10)
+		return appendUint(dst, v.bits)
 	case KindFloat32, KindFloat64:
 		if size := math.Abs(v.Float()); size != 0 && (size < 1e-6 || size >= 1e21) {
 			return appendFloat(dst, v, 'e')
@@ -98,7 +100,7 @@ func appendQuoted(dst []byte, s string) []byte {
 	copied := 0
 	for i := 0; i < len(s); i++ {
 		for ; i+8 < len(s); i += 8 {
-			if found := escapes(binary.LittleEndian.Uint64([]byte(s[i : i+8]))); found != 0 {
+			if found := escapes(word(s[i:])); found != 0 {
 				i += bits.TrailingZeros64(found) / 8
 				break
 			}
@@ -127,10 +129,14 @@ func appendQuoted(dst []byte, s string) []byte {
 
 // escapes looks at eight bytes at once. The lowest bit of its result lies in the first that
 // is a quote, a backslash or a control character.
-func escapes(word uint64) uint64 {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	return ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs
+func escapes(w uint64) uint64 {
+	return ((w - everyByte*' ') | (w ^ everyByte*'"' - everyByte) | (w ^ everyByte*'\\' - everyByte)) &^ w & (0x80 * everyByte)
 }
+
+const everyByte = 0x0101010101010101
+
+// word returns the first eight bytes of s, the first one lowest.
+func word(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
 
 func appendFloat(dst []byte, v Value, format byte) []byte {
 	switch f := v.Float(); {
@@ -148,77 +154,6 @@ func floatBits(kind Kind) int {
 		return 32
 	}
 	return 64
-}
-
-// The digits below are written by hand because time.AppendFormat is five times slower.
-
-func appendDate(dst []byte, seconds int64) []byte {
-	year, month, day := time.Unix(seconds, 0).UTC().Date()
-	if year < 0 {
-		dst, year = append(dst, '-'), -year
-	}
-	if year > 9999 {
-		dst, year = strconv.AppendInt(dst, int64(year/10000), 10), year%10000
-	}
-	c, y, m, d := pair(uint32(year)/100), pair(uint32(year)%100), pair(uint32(month)), pair(uint32(day))
-	return append(dst, c[0], c[1], y[0], y[1], '-', m[0], m[1], '-', d[0], d[1])
-}
-
-// appendTime also shows, as it is, a duration that is wrongly held as a time of day.
-func appendTime(dst []byte, d time.Duration) []byte {
-	size := uint64(d)
-	if d < 0 {
-		dst, size = append(dst, '-'), -size
-	}
-	const hundredHours = uint64(100 * time.Hour)
-	if size >= hundredHours {
-		dst, size = strconv.AppendUint(dst, size/hundredHours, 10), size%hundredHours
-	}
-	return appendClock(dst, uint32(size/1e9), uint32(size%1e9))
-}
-
-func appendClock(dst []byte, seconds, nanos uint32) []byte {
-	h, m, s := pair(seconds/3600), pair(seconds/60%60), pair(seconds%60)
-	dst = append(dst, h[0], h[1], ':', m[0], m[1], ':', s[0], s[1])
-	if nanos == 0 {
-		return dst
-	}
-	micros := nanos / 1e3
-	a, b, c := pair(micros/1e4), pair(micros/100%100), pair(micros%100)
-	dst = append(dst, '.', a[0], a[1], b[0], b[1], c[0], c[1])
-	if rest := nanos % 1e3; rest != 0 {
-		d := pair(rest / 10)
-		dst = append(dst, d[0], d[1], '0'+byte(rest%10))
-	}
-	for dst[len(dst)-1] == '0' {
-		dst = dst[:len(dst)-1]
-	}
-	return dst
-}
-
-func appendDateAndClock(dst []byte, seconds, nanos int64, separator byte) []byte {
-	midnight := floorDiv(seconds, secondsPerDay) * secondsPerDay
-	return appendClock(append(appendDate(dst, midnight), separator), uint32(seconds-midnight), uint32(nanos))
-}
-
-func appendOffset(dst []byte, seconds int64) []byte {
-	if seconds == 0 {
-		return append(dst, 'Z')
-	}
-	sign := byte('+')
-	if seconds < 0 {
-		sign, seconds = '-', -seconds
-	}
-	h, m := pair(uint32(seconds/3600%100)), pair(uint32(seconds/60%60))
-	return append(dst, sign, h[0], h[1], ':', m[0], m[1])
-}
-
-// pair returns the two digits of a number below 100.
-func pair(n uint32) string {
-	const pairs = "00010203040506070809101112131415161718192021222324252627282930313233343536373839" +
-		"40414243444546474849505152535455565758596061626364656667686970717273747576777879" +
-		"8081828384858687888990919293949596979899"
-	return pairs[2*n:][:2]
 }
 
 // excerpt quotes the start of v for an error message.

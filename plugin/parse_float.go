@@ -6,6 +6,9 @@ import (
 	"strconv"
 )
 
+// floatDigits is how many digits a float64 always keeps.
+const floatDigits = 15
+
 // parseFloat returns the float nearest to s, and whether it keeps every digit of s.
 func parseFloat(kind Kind, s string) (v Value, exact, ok bool) {
 	if kind == KindFloat64 {
@@ -27,7 +30,7 @@ func parseFloat(kind Kind, s string) (v Value, exact, ok bool) {
 		return v, true, count == 0 // what is too small for a float is out of its range
 	}
 	// Any 15 digits (6 in 32 bits) survive, as long as the float is a normal one.
-	safeDigits, smallest := 15, 0x1p-1022
+	safeDigits, smallest := floatDigits, 0x1p-1022
 	if kind == KindFloat32 {
 		safeDigits, smallest = 6, 0x1p-126
 	}

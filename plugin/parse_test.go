@@ -187,6 +187,39 @@ func TestEveryFloatSurvivesItsText(t *testing.T) {
 	}
 }
 
+func TestVerbatimHasTheKindOnlyWhereNothingChanges(t *testing.T) {
+	const text, decimal = plugin.KindText, plugin.KindDecimal
+	for kind, spellings := range map[plugin.Kind]map[string]plugin.Kind{
+		plugin.KindInt:       {"0": plugin.KindInt, "-7": plugin.KindInt, "007": text, "+7": text, "-0": decimal, "1.5": decimal, "9223372036854775808": decimal, "": text},
+		plugin.KindDecimal:   {"1.50": decimal, "0.123456789012": decimal, "0.1234567890:2": text, "0.12345678/": text, "1.": text, "1e5": text},
+		plugin.KindFloat64:   {"0.25": plugin.KindFloat64, "1e-07": plugin.KindFloat64, "0.250": decimal, "0.0000001": decimal, "0.1234567890123456": decimal, "1E5": text},
+		plugin.KindBool:      {"true": plugin.KindBool, "false": plugin.KindBool, "TRUE": text},
+		plugin.KindDate:      {"2024-03-05": plugin.KindDate, "2024/3/5": text, "2024-02-30": text},
+		plugin.KindTimestamp: {"2024-03-05 10:00:00.5": plugin.KindTimestamp, "2024-03-05 10:00:00.50": text, "2024-03-05T10:00:00": text, "2024-03-05": text},
+		plugin.KindInstant:   {"2024-03-05T10:00:00+08:00": plugin.KindInstant, "2024-03-05 10:00:00+08": text},
+	} {
+		for spelling, want := range spellings {
+			if v := plugin.Verbatim(kind, []byte(spelling)); v.Kind() != want || v.String() != spelling {
+				t.Errorf("Verbatim(%s, %q) is the %s %q, want a %s", kind, spelling, v.Kind(), v, want)
+			}
+		}
+	}
+}
+
+func TestIntegersPrintAsInStrconv(t *testing.T) {
+	random := seededRandom()
+	for i := range uint64(200_000) {
+		for _, n := range []uint64{i, i * 10_001, random.Uint64() >> (i % 64), 1<<63 + i - 9} {
+			if got := plugin.Uint(n).String(); got != strconv.FormatUint(n, 10) {
+				t.Fatalf("%d prints as %s", n, got)
+			}
+			if got := plugin.Int(-int64(n)).String(); got != strconv.FormatInt(-int64(n), 10) {
+				t.Fatalf("%d prints as %s", -int64(n), got)
+			}
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, spellings := range parseSpellings {
 		for text := range spellings {
@@ -199,6 +232,9 @@ func FuzzParse(f *testing.F) {
 	finite := regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for kind := plugin.KindNull; kind <= plugin.KindNative; kind++ {
+			if v := plugin.Verbatim(kind, []byte(text)); string(v.AppendTo(nil)) != text {
+				t.Fatalf("Verbatim(%s, %q) prints as %q", kind, text, v)
+			}
 			v, ok := plugin.Parse(kind, []byte(text))
 			if !ok {
 				continue

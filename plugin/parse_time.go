@@ -27,10 +27,11 @@ func parseMoment(s string) (Value, bool) {
 	return UnixInstant(midnight+seconds-offset, nanos).withOffset(offset), c.done()
 }
 
+const dateEnd, clockEnd = len("2006-01-02"), len("2006-01-02 15:04:05")
+
 // parseFixedMoment reads what nearly all files hold, a date or a timestamp with every
 // digit in its usual place, four times as fast as a cursor. It declines all else.
 func parseFixedMoment(s string) (Value, bool) {
-	const dateEnd, clockEnd = len("2006-01-02"), len("2006-01-02 15:04:05")
 	if len(s) < dateEnd || s[4] != '-' || s[7] != '-' {
 		return Value{}, false
 	}
