@@ -63,7 +63,7 @@ func (s *sink) joinInPlace(ctx context.Context, t *target, sections []Section) (
 		sections = append(slices.Clip(sections), Section{Name: s.staged(trailer), End: trailer.Size})
 	}
 	if s.volume.local {
-		return sections[0].Name, extendLocal(ctx, sections)
+		return sections[0].Name, appendLocal(ctx, sections)
 	}
 	whole := s.staged(piece{Name: newPieceName()})
 	return whole, s.volume.Concat(ctx, whole, sections)

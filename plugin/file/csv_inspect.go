@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
@@ -142,7 +141,7 @@ func (s *csvSample) take(ctx context.Context, in *Input) error {
 			fields, width, _ = s.layout(top)
 		}
 		// Faulty rows are rejected when they are read.
-		if s.dataX == nil && len(scanner.Fields) == width && scanner.Stray < 0 && utf8.Valid(scanner.Raw) {
+		if s.dataX == nil && len(scanner.Fields) == width && scanner.Stray < 0 && scanner.IsUTF8() {
 			s.observe(in, fields)
 		}
 	}

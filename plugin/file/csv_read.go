@@ -49,9 +49,16 @@ type csvRows struct {
 
 	// Of the file at hand:
 	fields      []int // by column
+	quick       []quickColumn
 	unused      []int // the fields that no column takes
 	fileWidth   int
 	spreadsheet bool
+}
+
+// A quickColumn is all that most fields need. Its kind is NULL if none of its fields is such.
+type quickColumn struct {
+	field int
+	kind  plugin.Kind
 }
 
 func (d *csvDecoder) newRows() (*csvRows, error) {
@@ -115,6 +122,14 @@ func (r *csvRows) start(top csvTop) (err error) {
 	if r.fields, r.fileWidth, err = r.layout(top); err != nil {
 		return err
 	}
+	r.quick = r.quick[:0]
+	for i, field := range r.fields {
+		quick := quickColumn{field: field}
+		if p := r.parsers[i]; p.declared == nil && p.kind != plugin.KindUUID && r.numbers.point == 0 {
+			quick.kind = p.kind
+		}
+		r.quick = append(r.quick, quick)
+	}
 	r.spreadsheet = top.crlf || r.scanner.Delimiter == ";"
 	r.unused = r.unused[:0]
 	for field := 0; r.dataX == nil && r.fileWidth > len(r.fields) && field < r.fileWidth; field++ {
@@ -132,7 +147,7 @@ func (r *csvRows) send(ctx context.Context, in *Input, out plugin.Sender[plugin.
 			return scanFault(s, err)
 		}
 		var fault error
-		if len(s.Fields) != r.fileWidth || s.Stray >= 0 || len(s.Raw) <= r.fileWidth*len(s.Delimiter) || !utf8.Valid(s.Raw) {
+		if len(s.Fields) != r.fileWidth || s.Stray >= 0 || len(s.Raw) <= r.fileWidth*len(s.Delimiter) || !s.IsUTF8() {
 			fault = r.check(ctx, in)
 			if errors.Is(fault, plugin.ErrSkip) {
 				continue
@@ -167,7 +182,7 @@ func (r *csvRows) check(ctx context.Context, in *Input) error {
 	switch n := len(s.Fields); {
 	case ragged && len(s.Raw) == 0 && r.EmptyRows == EmptyRowsSkip, !ragged && r.fileWidth > 1 && isBlankLine(s):
 		return plugin.ErrSkip
-	case !utf8.Valid(s.Raw):
+	case !s.IsUTF8():
 		bad := slices.IndexFunc(s.Fields, func(f delimited.Field) bool { return !utf8.Valid(s.Spelling(f)) })
 		return plugin.BadRecord(r.columnOf(bad), ErrEncoding)
 	case s.Stray >= 0 && s.Lines() > 1:
@@ -212,30 +227,18 @@ func (r *csvRows) columnOf(field int) string {
 func (r *csvRows) fill(rec *plugin.Record) error {
 	s := &r.scanner
 	rec.Reset(r.schema)
-	for i, field := range r.fields {
-		if uint(field) >= uint(len(s.Fields)) {
-			if err := r.fillAbsent(rec, i); err != nil {
-				return err
+	fields, nullLength := s.Fields, len(r.Null)
+	for i, column := range r.quick {
+		if uint(column.field) < uint(len(fields)) && column.kind != plugin.KindNull {
+			f := fields[column.field]
+			if text := s.Spelling(f); !f.Escaped && len(text) > 0 && len(text) != nullLength && text[0] != '\\' {
+				rec.Set(i, plugin.Verbatim(column.kind, text))
+				continue
 			}
-			continue
 		}
-		f := &s.Fields[field]
-		text, parser := s.Spelling(*f), r.parsers[i]
-		if len(text) == len(r.Null) && r.isNull(s, *f) {
-			continue
-		}
-		if f.Escaped {
-			text = s.Text(*f)
-		}
-		if len(text) > 0 && text[0] != '\\' && parser.declared == nil && r.numbers.point == 0 {
-			rec.Set(i, parser.inferred(text))
-			continue
-		}
-		v, err := r.value(i, text, f.Quoted)
-		if err != nil {
+		if err := r.fillColumn(rec, i); err != nil {
 			return err
 		}
-		rec.Set(i, v)
 	}
 	for _, field := range r.unused {
 		if f := s.Fields[field]; !f.Empty() {
@@ -243,6 +246,20 @@ func (r *csvRows) fill(rec *plugin.Record) error {
 		}
 	}
 	return nil
+}
+
+func (r *csvRows) fillColumn(rec *plugin.Record, i int) error {
+	s, field := &r.scanner, r.fields[i]
+	if uint(field) >= uint(len(s.Fields)) {
+		return r.fillAbsent(rec, i)
+	}
+	f := s.Fields[field]
+	if r.isNull(s, f) {
+		return nil
+	}
+	v, err := r.value(i, s.Text(f), f.Quoted)
+	rec.Set(i, v)
+	return err
 }
 
 // value is the long way from a field's text to the value of column i.

@@ -21,11 +21,12 @@ func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, e
 	}
 	// Decoded text is at least half as long as it was stored.
 	rowsStart := 2*s.Offset() + int64(len(byteOrderMark))
+	cutter := delimited.Cutter{Dialect: s.Dialect}
 	ranges, err := splitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
 		if offset < rowsStart {
 			return 0, false, nil
 		}
-		return delimited.Boundary(r, s.Dialect)
+		return cutter.Boundary(r, offset)
 	})
 	return estimateRecords(ranges, in.Size, d.recordSize), err
 }

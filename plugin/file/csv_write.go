@@ -3,15 +3,10 @@ package file
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/transform"
+	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
@@ -30,11 +25,12 @@ func (c CSV) Encoder(table plugin.Table, options WriteOptions) (Encoder, error) 
 	if len(names) != len(table.Schema) && c.dataX == nil {
 		return Encoder{}, plugin.BadParam("names", "there are %d for %d columns", len(names), len(table.Schema))
 	}
+	var buffers sync.Pool
 	start := func(w io.Writer) (*csvWriter, error) {
-		lines, err := newLineWriter(w, table.Schema, c.formats(options.Env), options.charset)
+		lines, err := newLineWriter(w, &buffers, table.Schema, c.formats(options.Env), options.charset)
 		cw := &csvWriter{CSV: c, lineWriter: lines, quoter: delimited.NewQuoter(dialect), lineEnd: cmp.Or(c.LineEnd, "\n"), lone: len(table.Schema) == 1}
-		cw.careful = c.Quoting == QuoteAll || c.Null != "" || c.DecimalComma || c.Comment != 0 ||
-			!cw.quoter.Plain([]byte("0123456789+-.: TZ abcdef true false NaN Infinity")) || strings.Trim(dialect.Delimiter, usualDelimiters) != ""
+		_, plain := cw.quoter.AppendPlain(nil, []byte("0123456789+-.: TZ abcdef true false NaN Infinity"))
+		cw.careful = c.Quoting == QuoteAll || c.Null != "" || c.DecimalComma || c.Comment != 0 || !plain || strings.Trim(dialect.Delimiter, usualDelimiters) != ""
 		return cw, err
 	}
 
@@ -96,19 +92,28 @@ func (w *csvWriter) writeHeader(names []string, mark bool) (err error) {
 func (w *csvWriter) Write(batch []plugin.Record) error { return w.write(batch, w.appendRecord) }
 
 func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err error) {
+	quickText, quickRest := !w.careful && !w.lone, !w.careful && w.moments == nil
+	delimiter := w.quoter.Delimiter
 	for i := range w.schema {
 		if i > 0 {
-			if dst = append(dst, w.quoter.Delimiter[0]); len(w.quoter.Delimiter) > 1 {
-				dst = append(dst, w.quoter.Delimiter[1:]...)
+			if dst = append(dst, delimiter[0]); len(delimiter) > 1 {
+				dst = append(dst, delimiter[1:]...)
 			}
 		}
 		v := rec.Get(i)
 		switch kind := v.Kind(); {
+		case kind == plugin.KindText || kind == plugin.KindJSON || kind == plugin.KindNative:
+			text := v.Bytes()
+			if quickText && len(text) > 0 && text[0] != hexPrefix[0] && text[0] != byteOrderMark[0] {
+				var plain bool
+				if dst, plain = w.quoter.AppendPlain(dst, text); plain {
+					continue
+				}
+			}
+			dst, err = w.appendText(dst, text, i == 0)
 		case kind == plugin.KindNull:
 			dst = append(dst, w.Null...)
-		case kind == plugin.KindText || kind == plugin.KindJSON || kind == plugin.KindNative:
-			dst, err = w.appendText(dst, v.Bytes(), i == 0)
-		case !w.careful && kind != plugin.KindBytes && (w.moments == nil || !isMoment(kind)):
+		case kind != plugin.KindBytes && (quickRest || !w.careful && !isMoment(kind)):
 			dst = v.AppendTo(dst)
 		default:
 			dst, err = w.appendValue(dst, v, i == 0)
@@ -117,15 +122,19 @@ func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err 
 			return dst, plugin.BadRecord(w.schema[i].Name, err)
 		}
 	}
-	return append(dst, w.lineEnd...), nil
+	if dst = append(dst, w.lineEnd[0]); len(w.lineEnd) > 1 {
+		dst = append(dst, w.lineEnd[1:]...)
+	}
+	return dst, nil
 }
 
 func (w *csvWriter) appendValue(dst []byte, v plugin.Value, first bool) ([]byte, error) {
 	kind := v.Kind()
 	if kind == plugin.KindBytes && w.dataX == nil {
 		// Bytes have no quotes, unlike text that looks the same.
-		if w.scratch = v.AppendTo(w.scratch[:0]); w.quoter.Plain(w.scratch) {
-			return append(dst, w.scratch...), nil
+		w.scratch = v.AppendTo(w.scratch[:0])
+		if out, ok := w.quoter.AppendPlain(dst, w.scratch); ok {
+			return out, nil
 		}
 	}
 	text, err := w.text(v, w.dataX)
@@ -152,8 +161,10 @@ func (w *csvWriter) appendField(dst, text []byte, first, quote bool) ([]byte, er
 	// Whoever has DataX write NULL as nothing, without quotes, has asked to mix the two up.
 	likeNull := string(text) == w.Null && (w.dataX == nil || w.Null != "" || w.Quoting != QuoteNone)
 	likeComment := first && w.Comment != 0 && len(text) > 0 && text[0] == w.Comment
-	if !quote && !likeNull && !likeComment && w.Quoting != QuoteAll && w.quoter.Plain(text) {
-		return append(dst, text...), nil
+	if !quote && !likeNull && !likeComment && w.Quoting != QuoteAll {
+		if out, ok := w.quoter.AppendPlain(dst, text); ok {
+			return out, nil
+		}
 	}
 	start := len(dst)
 	dst, ok := w.quoter.Append(dst, text)
@@ -177,108 +188,3 @@ func (w *csvWriter) quotingAdvice() string {
 }
 
 func isMoment(k plugin.Kind) bool { return k >= plugin.KindDate && k <= plugin.KindInstant }
-
-// A lineWriter is what the formats of text in any encoding have in common.
-type lineWriter struct {
-	w       io.Writer
-	schema  plugin.Schema
-	moments *plugin.Converter // nil where dates and times print as they are
-	charset *encoding.Encoder // nil for UTF-8
-	buf     []byte
-	scratch []byte
-}
-
-// flushSize bounds a lineWriter's buffer, whatever the size of a batch.
-const flushSize = 128 << 10
-
-func newLineWriter(w io.Writer, schema plugin.Schema, formats plugin.Formats, charset encoding.Encoding) (lines *lineWriter, err error) {
-	lines = &lineWriter{w: w, schema: schema}
-	if charset != nil {
-		lines.charset = charset.NewEncoder()
-	}
-	if formats.Zone != nil || formats.OmitOffset || formats.Timestamp+formats.Date+formats.Time != "" {
-		lines.moments, err = plugin.NewConverter(plugin.Conversion{To: plugin.Column{Kind: plugin.KindText}, Formats: formats})
-	}
-	return lines, err
-}
-
-func (l *lineWriter) write(batch []plugin.Record, appendRecord func([]byte, *plugin.Record) ([]byte, error)) error {
-	var bad plugin.BadRecords
-	for i := range batch {
-		start := len(l.buf)
-		buf, err := appendRecord(l.buf, &batch[i])
-		if err == nil && l.charset != nil {
-			if buf, err = l.encode(buf, start); err != nil {
-				err = plugin.BadRecord(l.columnWith(&batch[i], err), err)
-			}
-		}
-		if l.buf = buf; err != nil {
-			l.buf = buf[:start]
-			bad.Add(i, err)
-		}
-		if len(l.buf) >= flushSize || i == len(batch)-1 {
-			if err := l.flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return bad.Err()
-}
-
-func (l *lineWriter) flush() error {
-	_, err := l.w.Write(l.buf)
-	l.buf = l.buf[:0]
-	return err
-}
-
-func (*lineWriter) Close() error { return nil }
-
-type unencodableError rune
-
-func (e unencodableError) Error() string {
-	return fmt.Sprintf(`the file's encoding lacks %q (%U); choose another "encoding", such as UTF-8`, rune(e), rune(e))
-}
-
-// encode turns buf[start:] from UTF-8 into the file's encoding.
-func (l *lineWriter) encode(buf []byte, start int) ([]byte, error) {
-	if l.charset == nil {
-		return buf, nil
-	}
-	l.scratch = append(l.scratch[:0], buf[start:]...)
-	encoded, n, err := transform.Append(l.charset, buf[:start], l.scratch)
-	if err != nil {
-		r, _ := utf8.DecodeRune(l.scratch[n:])
-		return buf, unencodableError(r)
-	}
-	return encoded, nil
-}
-
-func (l *lineWriter) columnWith(rec *plugin.Record, err error) string {
-	r, _ := errors.AsType[unencodableError](err)
-	for i, column := range l.schema {
-		if strings.ContainsRune(rec.Get(i).String(), rune(r)) {
-			return column.Name
-		}
-	}
-	return ""
-}
-
-// text returns v in a buffer that the caller may change, until the next call.
-func (l *lineWriter) text(v plugin.Value, dataX *dataXRules) (_ []byte, err error) {
-	switch kind := v.Kind(); {
-	case isMoment(kind) && l.moments != nil:
-		if v, err = l.moments.Convert(v); err != nil {
-			return nil, err
-		}
-	case kind == plugin.KindBytes && dataX != nil && dataX.base64:
-		l.scratch = base64.StdEncoding.AppendEncode(l.scratch[:0], v.Bytes())
-		return l.scratch, nil
-	case kind == plugin.KindBytes && dataX != nil:
-		if !utf8.Valid(v.Bytes()) {
-			return nil, errors.New(`the bytes are not text; set "byteEncoding": "base64"`)
-		}
-		v = plugin.Text(v.Bytes())
-	}
-	l.scratch = v.AppendTo(l.scratch[:0])
-	return l.scratch, nil
-}

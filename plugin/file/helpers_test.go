@@ -171,7 +171,7 @@ func (change changedStore) Connect(ctx context.Context) (Volume, error) {
 }
 
 // distant has none of the short cuts of the local disk.
-var distant = changedStore(func(v *Volume) { v.local, v.OpenAt, v.Sync = false, nil, nil })
+var distant = changedStore(func(v *Volume) { v.local, v.extend, v.OpenAt, v.Sync = false, nil, nil, nil })
 
 // check runs a property with a fixed seed, unless -rapid.seed gives another.
 func check(t *testing.T, property func(*rapid.T)) {

@@ -2,7 +2,6 @@ package file
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -142,7 +141,7 @@ func spells(kind plugin.Kind, text []byte) bool {
 	}
 	switch kind {
 	case plugin.KindInt:
-		return plainInteger(text)
+		return plugin.Verbatim(kind, text).Kind() == kind
 	case plugin.KindDecimal:
 		mantissa, exponent := text, []byte(nil)
 		if e := bytes.IndexAny(text, "eE"); e >= 0 {
@@ -164,38 +163,9 @@ func spells(kind plugin.Kind, text []byte) bool {
 	}
 }
 
-// plainInteger reports whether text, which parses as an integer, is how that one prints.
-func plainInteger(text []byte) bool {
-	if text[0] == '-' {
-		return text[1] != '0'
-	}
-	return text[0] > '0' || len(text) == 1
-}
-
 // plainScale returns the digits after the point of a number such as -12.50: one without
 // a plus sign, a leading zero or an exponent.
 func plainScale(text []byte) (scale int, plain bool) {
-	if len(text) > 0 && text[0] == '-' {
-		text = text[1:]
-	}
-	point := len(text)
-	for i := 0; i < len(text); i++ {
-		for i+8 < len(text) && allDigits(binary.LittleEndian.Uint64(text[i:])) {
-			i += 8
-		}
-		if c := text[i]; c-'0' > 9 {
-			if c != '.' || point < i {
-				return 0, false
-			}
-			point = i
-		}
-	}
-	plain = point > 0 && point != len(text)-1 && (text[0] != '0' || point == 1)
-	return max(len(text)-point-1, 0), plain
-}
-
-// allDigits looks at eight bytes at once: each starts with 3, also after 6 is added to it.
-func allDigits(word uint64) bool {
-	const everyByte, high = 0x0101010101010101, 0xf0f0f0f0f0f0f0f0
-	return word&high == '0'*everyByte && (word+6*everyByte)&high == '0'*everyByte
+	_, fraction, _ := bytes.Cut(text, []byte{'.'})
+	return len(fraction), plugin.Verbatim(plugin.KindDecimal, text).Kind() == plugin.KindDecimal
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -36,8 +37,9 @@ func (f inserts) Encoder(table plugin.Table, options WriteOptions) (Encoder, err
 		}
 	}
 	start := "INSERT INTO " + f.table + " (" + strings.Join(quoted, ",") + ") VALUES("
+	var buffers sync.Pool
 	return Encoder{Begin: func(w io.Writer) (RecordWriter, error) {
-		lines, err := newLineWriter(w, table.Schema, f.rules.formats(options.Env), options.charset)
+		lines, err := newLineWriter(w, &buffers, table.Schema, f.rules.formats(options.Env), options.charset)
 		return &insertWriter{inserts: f, lineWriter: lines, start: start}, err
 	}}, nil
 }

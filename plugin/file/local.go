@@ -38,6 +38,7 @@ func (local) Connect(context.Context) (Volume, error) {
 		Remove:    func(_ context.Context, name string) error { return os.Remove(name) },
 		RemoveAll: func(_ context.Context, dir string) error { return os.RemoveAll(dir) },
 		Sync:      syncLocal,
+		extend:    extendLocal,
 		local:     true,
 	}, nil
 }
@@ -78,6 +79,32 @@ func openAt(name string, offset int64) (*os.File, error) {
 }
 
 func createLocal(_ context.Context, name string) (Upload, error) {
+	f, err := openStaged(name, os.O_EXCL)
+	return &localUpload{File: f}, err
+}
+
+func extendLocal(name string, size int64) (Upload, error) {
+	f, err := openStaged(name, 0)
+	if err != nil {
+		return nil, err
+	}
+	end, err := f.Seek(0, io.SeekEnd)
+	switch {
+	case err != nil:
+	case end < size:
+		err = fmt.Errorf("%s has %d of its %d bytes; start the job over", name, end, size)
+	case end > size:
+		_, err = f.Seek(size, io.SeekStart)
+		err = errors.Join(err, f.Truncate(size))
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return &localUpload{File: f, lasting: true}, nil
+}
+
+// openStaged opens or creates a file in a staging directory.
+func openStaged(name string, flag int) (*os.File, error) {
 	staging := filepath.Dir(name)
 	if err := os.MkdirAll(filepath.Dir(staging), 0o777); err != nil {
 		return nil, err
@@ -86,15 +113,14 @@ func createLocal(_ context.Context, name string) (Upload, error) {
 	if err := os.Mkdir(staging, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	return &localUpload{File: f}, err
+	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, 0o666)
 }
 
 type localUpload struct {
 	*os.File
 	// lasting is set for a file that will be synced. Any other is best left in memory.
 	lasting bool
-	dirty   int
+	dirty   int64
 }
 
 // writebackSize is how much is written before the disk is put to work.
@@ -102,14 +128,29 @@ const writebackSize = 8 << 20
 
 func (u *localUpload) Write(p []byte) (int, error) {
 	n, err := u.File.Write(p)
-	if u.dirty += n; u.lasting && u.dirty >= writebackSize {
-		u.dirty = 0
-		startWriteback(u.File)
-	}
+	u.wrote(int64(n), writebackSize)
 	return n, err
 }
 
-func (u *localUpload) Commit() error { return u.Close() }
+// ReadFrom copies a file within the kernel.
+func (u *localUpload) ReadFrom(r io.Reader) (int64, error) {
+	n, err := u.File.ReadFrom(r)
+	u.wrote(n, writebackSize)
+	return n, err
+}
+
+func (u *localUpload) Commit() error {
+	u.wrote(0, writebackSize/16)
+	return u.Close()
+}
+
+// wrote starts the disk on a lasting file once that has enough for it.
+func (u *localUpload) wrote(n, enough int64) {
+	if u.dirty += n; u.lasting && u.dirty >= enough {
+		u.dirty = 0
+		startWriteback(u.File)
+	}
+}
 
 func (u *localUpload) Abort(context.Context) error {
 	_ = u.Close()
@@ -126,9 +167,9 @@ func renameLocal(_ context.Context, from, to string) error {
 	return os.Rename(from, to)
 }
 
-// extendLocal copies the other sections to the end of the first, within the kernel. A
-// repeat writes the same bytes to the same places.
-func extendLocal(ctx context.Context, sections []Section) (err error) {
+// appendLocal copies the other sections to the end of the first. A repeat writes the same
+// bytes to the same places, and cuts off nothing, since another process may be at it too.
+func appendLocal(ctx context.Context, sections []Section) (err error) {
 	f, err := os.OpenFile(sections[0].Name, os.O_WRONLY, 0)
 	if err != nil {
 		return err

@@ -75,67 +75,15 @@ func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 	return p.declared.Convert(plugin.Text(text))
 }
 
-// inferred returns text as a value of p's kind if that prints as the same text. Any other
-// number in plain form is a decimal, and the rest stays text: nothing is changed on the way
-// to a writer of text, and any other converts it or says why it cannot.
+// inferred returns a value that prints as text.
 func (p *Parser) inferred(text []byte) plugin.Value {
-	switch p.kind {
-	case plugin.KindText, plugin.KindBytes:
-		return plugin.Text(text)
-	case plugin.KindDecimal:
-	case plugin.KindFloat64:
-		// Only printing tells whether a float has a long number's digits, and that is slow.
-		if _, plain := plainScale(text); plain && !shortFloat(text) {
-			return plugin.Decimal(text)
-		} else if v, ok := plugin.Parse(p.kind, text); ok && (plain || printsAs(v, text)) {
-			return v
-		}
-	case plugin.KindUUID:
-		if v := p.uuid(text); printsAs(v, text) {
-			return v
-		}
-	default:
-		if v, ok := plugin.Parse(p.kind, text); ok && (usualSpelling(p.kind, text) || printsAs(v, text)) {
+	if p.kind == plugin.KindUUID {
+		var printed [uuidLength]byte
+		if v := p.uuid(text); !v.IsNull() && bytes.Equal(v.AppendTo(printed[:0]), text) {
 			return v
 		}
 	}
-	if _, plain := plainScale(text); plain && isNumber(p.kind) {
-		return plugin.Decimal(text)
-	}
-	return plugin.Text(text)
-}
-
-func printsAs(v plugin.Value, text []byte) bool {
-	var printed [48]byte
-	return !v.IsNull() && bytes.Equal(v.AppendTo(printed[:0]), text)
-}
-
-// usualSpelling is the short way to printsAs, for most text that has parsed as kind.
-func usualSpelling(kind plugin.Kind, text []byte) bool {
-	const dateEnd, clockEnd = len("2006-01-02"), len("2006-01-02 15:04:05")
-	switch n := len(text); kind {
-	case plugin.KindInt:
-		return plainInteger(text)
-	case plugin.KindBool:
-		return string(text) == "true" || string(text) == "false"
-	case plugin.KindDate:
-		return n == dateEnd && text[4] == '-'
-	case plugin.KindTimestamp:
-		return n >= clockEnd && text[4] == '-' && text[dateEnd] == ' ' && text[13] == ':' && text[16] == ':' &&
-			(n == clockEnd || text[clockEnd] == '.' && text[n-1] != '0')
-	default:
-		return false
-	}
-}
-
-// shortFloat reports whether a float surely prints as this plain number: one that is
-// short, has no zeros at the end of its fraction, and is too large for an exponent.
-func shortFloat(text []byte) bool {
-	if len(text) > floatDigits+1 {
-		return false
-	}
-	_, fraction, hasPoint := bytes.Cut(text, []byte{'.'})
-	return !hasPoint && len(text) <= floatDigits || hasPoint && text[len(text)-1] != '0' && !bytes.HasPrefix(fraction, []byte("000000"))
+	return plugin.Verbatim(p.kind, text)
 }
 
 // uuid decodes the digits of text without allocating, and returns NULL if it cannot.

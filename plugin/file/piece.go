@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -95,18 +96,22 @@ func (s *sink) staged(p piece) string { return path.Join(s.staging(), p.Name) }
 // newPieceName returns a name that no other attempt has, even at the same task.
 func newPieceName() string { return strings.ToLower(rand.Text()) }
 
+func newPieceWriter(name string, upload Upload, compression Compression) *pieceWriter {
+	buffered := bufio.NewWriterSize(upload, 32<<10)
+	return &pieceWriter{piece: piece{Name: name}, packer: packer{out: buffered, compression: compression}, upload: upload, buffered: buffered}
+}
+
 // create starts a piece. A lasting one is going to be synced as it is.
-func (s *sink) create(ctx context.Context, compression Compression, lasting bool) (w *pieceWriter, err error) {
-	w = &pieceWriter{piece: piece{Name: newPieceName()}}
-	if w.upload, err = s.volume.Create(ctx, s.staged(w.piece)); err != nil {
+func (s *sink) create(ctx context.Context, compression Compression, lasting bool) (*pieceWriter, error) {
+	name := newPieceName()
+	upload, err := s.volume.Create(ctx, s.staged(piece{Name: name}))
+	if err != nil {
 		return nil, err
 	}
-	if local, ok := w.upload.(*localUpload); ok {
+	if local, ok := upload.(*localUpload); ok {
 		local.lasting = lasting
 	}
-	w.buffered = bufio.NewWriterSize(w.upload, 32<<10)
-	w.packer = packer{out: w.buffered, compression: compression}
-	return w, nil
+	return newPieceWriter(name, upload, compression), nil
 }
 
 // beginPiece starts a piece of t for records. A leading one is known to start its file.
@@ -124,10 +129,29 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 		return nil, err
 	}
 	w.Folder = folder
-	if len(t.encoder.Header) > 0 {
-		_, err = w.Write(t.encoder.Header)
+	return w, w.start(ctx, t.encoder.Header, isPart && !leading, begin)
+}
+
+// beginLeg starts a task's part of the relay's file.
+func (s *sink) beginLeg(ctx context.Context, t *target, task int) (*pieceWriter, error) {
+	if s.relay.hasCommitted(int64(task)) {
+		return nil, fmt.Errorf("task %d has committed already", task)
 	}
-	if err == nil && isPart && !leading {
+	w := newPieceWriter(s.relay.name, &leg{relay: s.relay, ctx: ctx, task: int64(task)}, t.compression)
+	header := t.encoder.Header
+	if task > 0 {
+		header = nil
+	}
+	return w, w.start(ctx, header, false, t.encoder.Begin)
+}
+
+// start writes the header, if need be so that it can be cut off, and begins the records.
+// If it fails, it has aborted w.
+func (w *pieceWriter) start(ctx context.Context, header []byte, cut bool, begin func(io.Writer) (RecordWriter, error)) (err error) {
+	if len(header) > 0 {
+		_, err = w.Write(header)
+	}
+	if err == nil && cut {
 		err = w.endStream()
 		w.Header = w.size
 	}
@@ -135,10 +159,10 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 		var records RecordWriter
 		if records, err = begin(&w.packer); err == nil {
 			w.records = records
-			return w, nil
+			return nil
 		}
 	}
-	return nil, errors.Join(err, w.abort(ctx))
+	return errors.Join(err, w.abort(ctx))
 }
 
 // concatenates reports whether a file of t is simply its compressed parts in a row.

@@ -33,6 +33,12 @@ func (s *sink) post(ctx context.Context, receipts []plugin.Receipt) error {
 	if err != nil {
 		return err
 	}
+	if s.relay != nil && len(receipts) > 0 {
+		whole, err := s.relay.whole(len(receipts))
+		if files[0].pieces = []piece{whole}; err != nil {
+			return err
+		}
+	}
 	err = s.each(ctx, files, func(ctx context.Context, f *outputFile) error {
 		if err := s.assemble(ctx, f); err != nil || f.whole == "" {
 			return err

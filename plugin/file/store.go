@@ -64,6 +64,9 @@ type Volume struct {
 	// Close, if set, is called last.
 	Close func() error
 
+	// extend, if set, goes on with a staged file after its first size bytes, and cuts off any others.
+	extend func(name string, size int64) (Upload, error)
+
 	local bool // the names are those of package os
 	probe bool // OpenAt works for some files only
 }

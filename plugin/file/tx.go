@@ -35,6 +35,15 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	if x.target.folderColumns != nil {
 		x.router = newRouter(x)
 	}
+	if s.relay != nil {
+		// Even a task without records has to pass the turn on.
+		w, err := s.beginLeg(x.lifetime, x.target, task.ID)
+		if err != nil {
+			x.end()
+			return nil, x.explain(err)
+		}
+		x.open[""] = w
+	}
 	return x, nil
 }
 
@@ -119,7 +128,7 @@ func (x *tx) finish(folder string) error {
 	}
 	delete(x.open, folder)
 	p, err := w.commit(x.lifetime)
-	if err == nil {
+	if err == nil && x.sink.relay == nil {
 		x.done = append(x.done, p)
 	}
 	return err
@@ -149,6 +158,15 @@ func (x *tx) Commit(ctx context.Context) ([]byte, error) {
 	}
 	x.end()
 	return json.Marshal(receipt{storedVersion, x.done})
+}
+
+// settle lets any task run again, since only the pieces that receipts name are published.
+// But a relay cannot take back what it has joined.
+func (s *sink) settle(_ context.Context, task plugin.Task) (settled plugin.Settlement, err error) {
+	if settled.Committed = s.relay != nil && s.relay.hasCommitted(int64(task.ID)); settled.Committed {
+		settled.Receipt, err = json.Marshal(receipt{Version: storedVersion})
+	}
+	return settled, err
 }
 
 func (x *tx) Rollback(ctx context.Context) error {

@@ -95,7 +95,8 @@ type sink struct {
 	byTable []*target
 	// replaced holds the stamps of the files that were there when the run was prepared.
 	replaced map[string]string
-	posted   bool // Post has been tried
+	posted   bool   // Post has been tried
+	relay    *relay // nil where Post joins the pieces
 }
 
 const (
@@ -127,11 +128,13 @@ func (w *Writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table
 	if err := s.open(ctx, tables); err != nil {
 		return opened, errors.Join(err, s.close(ctx))
 	}
+	if t := s.targets[0]; s.volume.extend != nil && !env.Durable && len(s.targets) == 1 && t.file != "" && !c.filePerTask() && t.concatenates() {
+		s.relay = newRelay(s.volume, s.staging(), env.Channels)
+	}
 	return plugin.Sink[plugin.Record]{
-		Promises: plugin.Promises{Rollback: true, Staged: true},
-		Begin:    s.begin,
-		// Only the pieces that receipts name are published, so a task can always run again.
-		Settle:    func(context.Context, plugin.Task) (plugin.Settlement, error) { return plugin.Settlement{}, nil },
+		Promises:  plugin.Promises{Rollback: true, Staged: true},
+		Begin:     s.begin,
+		Settle:    s.settle,
 		ReadBack:  readBack{s},
 		Lifecycle: plugin.Lifecycle{Memo: s.memo, Post: s.post, Cleanup: s.cleanup, Close: s.close},
 	}, nil

@@ -232,7 +232,13 @@ func failing(left *atomic.Int64, afterwards bool, err error, far bool) Store {
 	}
 	return changedStore(func(v *Volume) {
 		real := *v
-		v.local = !far
+		v.extend = func(name string, size int64) (Upload, error) {
+			upload, err := real.extend(name, size)
+			return failingUpload{upload, step}, err
+		}
+		if far {
+			v.local, v.extend = false, nil
+		}
 		v.Create = func(ctx context.Context, name string) (Upload, error) {
 			upload, err := real.Create(ctx, name)
 			return failingUpload{upload, step}, err

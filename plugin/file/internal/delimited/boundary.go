@@ -7,34 +7,47 @@ import (
 	"io"
 )
 
-// lookAhead is how much text the two readings of Boundary get to agree in.
+// lookAhead is how much text the two readings of [Cutter.Boundary] get to agree in.
 const lookAhead = 512 << 10
 
-// Boundary reads r, which starts anywhere in a file, and returns how many bytes lie before
-// a place where a record starts for certain, unless the file has a fault that ends a
-// [Scanner] before that place. It may find none.
+// A Cutter finds where records start in the middle of one file.
+type Cutter struct {
+	Dialect
+	text            *bufio.Reader
+	outside, inside Scanner
+	// Every line end from clearFrom to clearTo is known to end a record.
+	clearFrom, clearTo int64
+}
+
+// Boundary reads r, which starts at offset, and returns how many bytes lie before a place
+// where a record starts for certain, unless the file has a fault that ends a [Scanner]
+// before that place. It may find none.
 //
 // After a line feed, a scanner is either between records or inside quotes. Nothing nearby
 // may tell which, so both readings are followed until they end a record at the same byte.
-func Boundary(r io.Reader, d Dialect) (skipped int64, found bool, err error) {
-	if d.LineEnd != "" {
+func (c *Cutter) Boundary(r io.Reader, offset int64) (skipped int64, found bool, err error) {
+	if c.LineEnd != "" {
 		return 0, false, nil
 	}
-	text := bufio.NewReaderSize(r, lookAhead)
-	first, err := skipLine(text)
-	if err != nil || d.Quote == 0 {
+	if c.text == nil {
+		c.text = bufio.NewReaderSize(nil, lookAhead)
+	}
+	c.text.Reset(r)
+	first, err := skipLine(c.text)
+	if at := offset + first; err != nil || c.Quote == 0 || c.clearFrom <= at && at <= c.clearTo {
 		return first, err == nil, unlessEOF(err)
 	}
-	skipped, err = skipLinesThatCannotClose(text, d)
-	if skipped > int64(d.MaxRecord) || err != nil {
+	skipped, err = skipLinesThatCannotClose(c.text, c.Dialect)
+	if skipped > int64(c.MaxRecord) || err != nil {
 		// Had a quote been open, it would have stayed so for too long, or for good.
+		c.clearFrom, c.clearTo = offset+first, offset+first+skipped
 		return first, true, unlessEOF(err)
 	}
-	window, err := text.Peek(lookAhead)
+	window, err := c.text.Peek(lookAhead)
 	if unlessEOF(err) != nil {
 		return 0, false, err
 	}
-	agreed, found := agree(window, d)
+	agreed, found := c.agree(window)
 	return first + skipped + agreed, found, nil
 }
 
@@ -62,7 +75,7 @@ func skipLinesThatCannotClose(text *bufio.Reader, d Dialect) (skipped int64, err
 			closing++ // Its twin may lie just beyond the window, and its line is looked at again.
 		}
 		if closing == len(window) && err != nil {
-			return skipped, err
+			return skipped + int64(closing), err
 		}
 		n, _ := text.Discard(bytes.LastIndexByte(window[:closing], '\n') + 1)
 		if skipped += int64(n); closing < len(window) || n == 0 {
@@ -87,21 +100,21 @@ func closingQuote(text []byte, d Dialect) int {
 
 // agree returns the first place at which a record ends both if text starts a record and if
 // it starts inside quotes.
-func agree(text []byte, d Dialect) (int64, bool) {
+func (c *Cutter) agree(text []byte) (int64, bool) {
+	d, outside, inside := c.Dialect, &c.outside, &c.inside
 	// The second reading gets an opening quote, and a byte that keeps it from pairing up.
 	opening := []byte{d.Quote, '\n'}
 	d.MaxRecord = len(text) + len(opening)
-	var outside, inside Scanner
 	outside.Reset(bytes.NewReader(text), d)
 	inside.Reset(io.MultiReader(bytes.NewReader(opening), bytes.NewReader(text)), d)
 	for {
 		a, b := outside.Offset(), inside.Offset()-int64(len(opening))
-		behind := &outside
+		behind := outside
 		if a == b {
 			// The window's end may have cut a record short.
 			return a, a < int64(len(text))
 		} else if b < a {
-			behind = &inside
+			behind = inside
 		}
 		if behind.Scan() != nil {
 			return 0, false

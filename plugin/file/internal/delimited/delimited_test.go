@@ -116,6 +116,8 @@ func seed(f *testing.F) {
 	for i := range dialects {
 		for _, text := range []string{
 			"a,b\n1,\"x\ny\"\n2,\"\"\n\"\n\"\n3,4\n", "\"a\"b,\"\r\n\r\"\"\",\\\"\n\\\n,\n", "a||b$$\"c$$\"$$#\"\n x , \"y\" \n", "\n\"\n\"\n\"\n\"\n",
+			strings.Repeat("ab,", 21) + "," + strings.Repeat("é", 90) + ",\"x\"," + strings.Repeat("y", 64) + ",\n" + strings.Repeat(",", 70), "1,2\n3,4\n5,\"\"\n6,7\n\"8\n9\n\",0\n1,2\n",
+			"eight ok", "nine, ok?", "a longer text that ends in \"", "and one with\ra break", "back\\slash",
 		} {
 			f.Add([]byte(text), uint8(i))
 		}
@@ -153,8 +155,9 @@ func FuzzBoundary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, which uint8) {
 		d := dialects[int(which)%len(dialects)]
 		records, err := scanAll(bytes.NewReader(text), d)
+		cutter := Cutter{Dialect: d}
 		for offset := 0; err == nil && offset < min(len(text), 40); offset++ {
-			skipped, found, err := Boundary(bytes.NewReader(text[offset:]), d)
+			skipped, found, err := cutter.Boundary(bytes.NewReader(text[offset:]), int64(offset))
 			at := int64(offset) + skipped
 			if err != nil {
 				t.Fatal(err)
@@ -174,8 +177,8 @@ func FuzzQuoter(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, which uint8) {
 		d := dialects[int(which)%(len(dialects)-2)]
 		q := NewQuoter(d)
-		field, ok := text, true
-		if !q.Plain(text) {
+		field, ok := q.AppendPlain(nil, text)
+		if !ok {
 			field, ok = q.Append(nil, text)
 		}
 		end := "\n"
@@ -189,10 +192,44 @@ func FuzzQuoter(f *testing.F) {
 	})
 }
 
+func TestAFileWithoutQuotesIsLookedThroughOnce(t *testing.T) {
+	text := strings.Repeat("1,22\n", 2<<20)
+	cutter, read := Cutter{Dialect: with(func(d *Dialect) { d.MaxRecord = len(text) })}, 0
+	for offset := 1; offset < len(text); offset += len(text) / 8 {
+		r := strings.NewReader(text[offset:])
+		skipped, found, err := cutter.Boundary(r, int64(offset))
+		if read += int(r.Size()) - r.Len(); !found || err != nil || (int64(offset)+skipped)%5 != 0 {
+			t.Errorf("from %d: got %d, %v, %v", offset, skipped, found, err)
+		}
+	}
+	if read > len(text)*3/2 {
+		t.Errorf("it read %d bytes of %d", read, len(text))
+	}
+}
+
+func TestIsUTF8JudgesEachRecordAlone(t *testing.T) {
+	rows := slices.Repeat([]string{"订单,é\n"}, 100_000)
+	bad := []int{0, 3, 40_000, len(rows) - 1}
+	for _, i := range bad {
+		rows[i] = "a,\xe8\xae\n"
+	}
+	var s Scanner
+	s.Reset(strings.NewReader(strings.Join(rows, "")), standard)
+	var got []int
+	for i := 0; s.Scan() == nil; i++ {
+		if !s.IsUTF8() {
+			got = append(got, i)
+		}
+	}
+	if diff := cmp.Diff(bad, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestBoundaryIsFoundInOrdinaryFiles(t *testing.T) {
 	for _, row := range []string{"1,2\n", "1,\"\"\n", "1,\"a, b\"\n", "\"1\",\"a\nb\"\r\n"} {
 		text := strings.Repeat(row, 200_000)
-		skipped, found, err := Boundary(strings.NewReader(text[1001:]), standard)
+		skipped, found, err := (&Cutter{Dialect: standard}).Boundary(strings.NewReader(text[1001:]), 1001)
 		if !found || err != nil || skipped > 100 || (1001+skipped)%int64(len(row)) != 0 {
 			t.Errorf("%q: got %d, %v, %v", row, skipped, found, err)
 		}

@@ -9,6 +9,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/bits"
+	"unicode/utf8"
 )
 
 // A Dialect is one way to delimit fields and records.
@@ -78,6 +80,7 @@ type Scanner struct {
 	buf      []byte
 	pos      int   // the start of the next record
 	cr       int   // the next carriage return or the end of buf; stale if before pos
+	valid    int   // the end of the records that are known to be UTF-8; -1 until looked for
 	dropped  int64 // the bytes that came before buf
 	nextLine int64
 	eof      bool
@@ -121,6 +124,20 @@ func (s *Scanner) SkipLine() error { return s.advance(true) }
 // the end.
 func (s *Scanner) Scan() error { return s.advance(false) }
 
+// IsUTF8 reports whether the record is.
+func (s *Scanner) IsUTF8() bool { return s.pos <= s.valid || s.validate() }
+
+// validate looks at all the lines in buf at once, or else, if they have a fault, at the record.
+func (s *Scanner) validate() bool {
+	if s.valid < 0 {
+		s.valid = 0
+		if end := bytes.LastIndexByte(s.buf, '\n') + 1; utf8.Valid(s.buf[:end]) {
+			s.valid = end
+		}
+	}
+	return utf8.Valid(s.Raw)
+}
+
 func (s *Scanner) advance(skip bool) error {
 	for {
 		s.Line, s.Fields, s.Stray, s.inQuotes = s.nextLine, s.Fields[:0], -1, false
@@ -160,38 +177,58 @@ func (s *Scanner) advance(skip bool) error {
 func (s *Scanner) parse(eol int) (end int, lines int64) {
 	buf, p, lines := s.buf, s.pos, int64(1)
 	// Most files take only the short way to a plain field's end.
-	simple := len(s.Delimiter) == 1 && !s.TrimRight && (!s.Backslash || s.Quote != 0)
+	simple := len(s.Delimiter) == 1 && !s.TrimLeft && !s.TrimRight && (!s.Backslash || s.Quote != 0)
 	for len(s.Fields) <= MaxFields {
 		for s.TrimLeft && p < eol && s.isBlank(buf[p]) {
 			p++
 		}
-		f, firstEOL := Field{start: int32(p)}, eol
-		switch {
-		case p < eol && buf[p] == s.Quote && s.Quote != 0:
-			f, p, eol = s.quoted(p, eol)
-			if s.inQuotes {
+		if quoted := p < eol && buf[p] == s.Quote && s.Quote != 0; simple && !quoted {
+			p = s.simpleFields(p, eol)
+		} else {
+			var f Field
+			firstEOL := eol
+			if !quoted {
+				f, p, eol = s.plain(p, eol)
+			} else if f, p, eol = s.quoted(p, eol); s.inQuotes {
 				return len(buf), lines
 			}
-		case simple:
-			if i := bytes.IndexByte(buf[p:eol], s.Delimiter[0]); i >= 0 {
-				p += i
-			} else {
-				p = eol
+			if eol != firstEOL {
+				lines += s.countLines(buf[firstEOL:p])
 			}
-			f.end = int32(p)
-		default:
-			f, p, eol = s.plain(p, eol)
+			s.Fields = append(s.Fields, f)
 		}
-		if eol != firstEOL {
-			lines += s.countLines(buf[firstEOL:p])
-		}
-		s.Fields = append(s.Fields, f)
 		if p == eol {
 			break
 		}
 		p += len(s.Delimiter)
 	}
 	return eol, lines
+}
+
+// simpleFields reads the fields from p on until one has quotes, and returns where the last ends.
+func (s *Scanner) simpleFields(p, eol int) int {
+	buf, fields, delimiter, quote := s.buf[:cap(s.buf)], s.Fields, s.Delimiter[0], s.Quote
+	for block := p; block < eol && len(fields) <= MaxFields; block += blockSize {
+		found := places((*[blockSize]byte)(buf[block:]), delimiter) & (1<<uint(eol-block) - 1)
+		if found == 0 && eol-block > blockSize {
+			// The field is a long one.
+			rest := bytes.IndexByte(buf[block+blockSize:eol], delimiter)
+			if rest < 0 {
+				break
+			}
+			block += rest
+		}
+		for ; found != 0; found &= found - 1 {
+			end := block + bits.TrailingZeros64(found)
+			fields = append(fields, Field{start: int32(p), end: int32(end)})
+			if p = end + 1; buf[p] == quote {
+				s.Fields = fields
+				return end
+			}
+		}
+	}
+	s.Fields = append(fields, Field{start: int32(p), end: int32(eol)})
+	return eol
 }
 
 // quoted reads the field whose opening quote is at p, up to its delimiter or line end.
@@ -329,13 +366,13 @@ func (s *Scanner) fill() error {
 	if s.dropped+int64(len(s.buf)) == 0 {
 		size = firstRead
 	} else {
-		size = max(size, fullRead, cap(s.buf))
+		size = max(size, fullRead, cap(s.buf)-blockSize)
 	}
-	if size > cap(s.buf) {
-		s.buf = make([]byte, 0, size)
+	if size+blockSize > cap(s.buf) {
+		s.buf = make([]byte, 0, size+blockSize) // a block may reach past the end
 	}
 	s.dropped += int64(s.pos)
-	s.buf, s.pos, s.cr = append(s.buf[:0], pending...), 0, -1
+	s.buf, s.pos, s.cr, s.valid = append(s.buf[:0], pending...), 0, -1, -1
 	for goal := len(s.buf) + atLeast; len(s.buf) < goal && !s.eof; {
 		n, err := s.r.Read(s.buf[len(s.buf):size])
 		s.buf = s.buf[:len(s.buf)+n]
