@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -47,7 +48,7 @@ func NewBudget(config BudgetConfig) *Budget {
 	b := &Budget{limiter: channel.NewLimiter(config.Limits), channels: config.Channels}
 	if config.Bytes > 0 {
 		if b.channels <= 0 {
-			b.channels = max(1, config.Bytes/exchanger.Buffer{}.WithDefaults().ByteCapacity)
+			b.channels = max(1, config.Bytes/exchanger.DefaultByteCapacity)
 		}
 		b.channelBytes = max(1, config.Bytes/b.channels)
 	}
@@ -62,7 +63,7 @@ func (b *Budget) boundsBytes() bool { return b != nil && b.channelBytes > 0 }
 // fit returns buffer within one channel's part of the bytes.
 func (b *Budget) fit(buffer exchanger.Buffer) exchanger.Buffer {
 	if b.boundsBytes() {
-		buffer.ByteCapacity = min(buffer.ByteCapacity, b.channelBytes)
+		buffer.ByteCapacity = min(cmp.Or(max(0, buffer.ByteCapacity), exchanger.DefaultByteCapacity), b.channelBytes)
 	}
 	return buffer
 }

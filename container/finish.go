@@ -52,7 +52,7 @@ func (s *session[T]) post(ctx context.Context) error {
 		}
 		// Post bears repeating for a resume, but statements of the user's in it may not,
 		// so it is never retried unasked.
-		return call(ctx, "post of the "+side, func(ctx context.Context) error { return life.Post(ctx, receipts) })
+		return s.watched(ctx, side, life, "post of the "+side, func(ctx context.Context) error { return life.Post(ctx, receipts) })
 	}
 	if err := call(ctx, "release the source", s.source.Release); err != nil {
 		return err

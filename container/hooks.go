@@ -63,9 +63,10 @@ type Hooks struct {
 	TaskStart func(ctx context.Context, task plugin.Task) context.Context
 	TaskEnd   func(ctx context.Context, task TaskStatus, err error)
 
-	// Reject is called for each reject, one call at a time, once its task has committed
-	// or failed for good; so never twice for a retry. A resumed run first repeats those
-	// of the tasks that were already done.
+	// Reject is called for each reject, one call at a time, and never twice for a retry: once
+	// its task has committed or failed for good, or at once if the source cannot be read
+	// twice. A resumed run first repeats those of the tasks that were already done.
+	// [Job.RunGroup] calls it just before the commit, so that a crash loses none.
 	Reject func(ctx context.Context, reject exchanger.Reject) error
 
 	// Progress is called every ProgressInterval while tasks run, one call at a time.

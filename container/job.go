@@ -133,7 +133,7 @@ func (j *Job[T]) validate() error {
 func (j Job[T]) withDefaults() *Job[T] {
 	j.Channels = cmp.Or(j.Channels, 1)
 	j.GroupChannels = cmp.Or(j.GroupChannels, 5)
-	j.Buffer = j.Budget.fit(j.Buffer.WithDefaults())
+	j.Buffer = j.Budget.fit(j.Buffer)
 	j.StallTimeout = max(0, cmp.Or(j.StallTimeout, 10*time.Minute))
 	j.Retry.Attempts = cmp.Or(j.Retry.Attempts, 6)
 	j.Retry.Delay = cmp.Or(j.Retry.Delay, 500*time.Millisecond)

@@ -163,7 +163,7 @@ func rejectsPrefix(runID string, task int) string {
 }
 
 // saveRejects replaces the stored rejects of a task.
-func (j *journal) saveRejects(ctx context.Context, runID string, task int, tally *exchanger.Tally) error {
+func (j *journal) saveRejects(ctx context.Context, runID string, task int, rejects eachReject) error {
 	const partSize = 1 << 20
 	prefix := rejectsPrefix(runID, task)
 	if err := j.delete(ctx, prefix); err != nil {
@@ -180,7 +180,7 @@ func (j *journal) saveRejects(ctx context.Context, runID string, task int, tally
 	}
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
-	err := tally.Rejects(func(reject exchanger.Reject) error {
+	err := rejects(func(reject exchanger.Reject) error {
 		if err := encoder.Encode(reject); err != nil || lines.Len() < partSize {
 			return err
 		}
@@ -194,7 +194,7 @@ func (j *journal) saveRejects(ctx context.Context, runID string, task int, tally
 
 func (j *journal) rejects(ctx context.Context, runID string, task int, visit func(exchanger.Reject) error) error {
 	return j.each(ctx, rejectsPrefix(runID, task), func(part []byte) error {
-		return exchanger.ReadRejects(bytes.NewReader(part), visit)
+		return decodeEach(bytes.NewReader(part), visit)
 	})
 }
 

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
+	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -192,6 +194,35 @@ func call(ctx context.Context, what string, step func(context.Context) error) er
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	return nil
+}
+
+// watched is call for a step of the side that life belongs to. The engine cannot see it move,
+// so it has stalled when it is late and the plugin does not say that it is working.
+func (s *session[T]) watched(ctx context.Context, side string, life plugin.Lifecycle, what string, step func(context.Context) error) error {
+	timeout := s.job.StallTimeout
+	if step == nil || life.Probe == nil || timeout == 0 {
+		return call(ctx, what, step)
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer fail(nil)
+	watcher.Go(func() {
+		for guard.Sleep(ctx, timeout) == nil {
+			if activity := guard.Probe(ctx, life, plugin.Task{ID: plugin.NoTask}, timeout); !activity.Working {
+				fail(&exchanger.StallError{Side: side, Idle: timeout, Detail: activity.Detail})
+			}
+		}
+	})
+	return call(ctx, what, func(ctx context.Context) error { return withCause(ctx, step(ctx)) })
+}
+
+// withCause adds to err why ctx has ended, which drivers report in words of their own.
+func withCause(ctx context.Context, err error) error {
+	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
+		return fmt.Errorf("%w: %w", cause, err)
+	}
+	return err
 }
 
 func memo(life plugin.Lifecycle) ([]byte, error) {

@@ -63,6 +63,9 @@ var errAbandoned = errors.New("the run was abandoned")
 // resumable reports whether this session stores the run's progress.
 func (s *session[T]) resumable() bool { return s.job.State.Store != nil && s.mode == wholeRun }
 
+// storesTasks reports whether it stores each task's result and rejects as well.
+func (s *session[T]) storesTasks() bool { return s.job.State.Store != nil && s.mode == wholeRun }
+
 // loadState locks the job's state, if it has one, until the session closes.
 func (s *session[T]) loadState(ctx context.Context) (_ storedRun, err error) {
 	if store := s.job.State.Store; store != nil {
@@ -249,10 +252,10 @@ func (s *session[T]) trackAll(ctx context.Context) error {
 func (s *session[T]) adopt(ctx context.Context, result TaskResult) error {
 	s.tracker.update(func() { s.tracker.head.TasksResumed++ })
 	s.rejected.Add(result.Rejected)
-	if result.Rejected == 0 || !s.resumable() {
+	if result.Rejected == 0 || !s.storesTasks() {
 		return nil
 	}
-	return s.publishRejects(ctx, func(visit func(exchanger.Reject) error) error {
+	return s.announce(ctx, func(visit func(exchanger.Reject) error) error {
 		return s.journal.rejects(ctx, s.plan.RunID, result.Task, visit)
 	})
 }

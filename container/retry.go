@@ -27,12 +27,7 @@ func (r Retry) wait(ctx context.Context, failures int) error {
 	for range min(failures-1, 64) {
 		delay = min(2*delay, max(r.Delay, time.Minute))
 	}
-	select {
-	case <-time.After(delay + rand.N(delay/4+1)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return guard.Sleep(ctx, delay+rand.N(delay/4+1))
 }
 
 // do calls f, which is harmless to repeat, until it has no transient error.

@@ -146,38 +146,35 @@ func (g gate) enter(ctx context.Context, alone bool) (leave func(), err error) {
 	return leave, nil
 }
 
-// A lane is what a channel keeps from task to task: its batches and its own limiter.
-type lane[T any] struct {
-	exchanger *exchanger.Exchanger[T]
-	limiters  []*channel.Limiter
-}
-
-// lanes holds those that no attempt is using.
-type lanes[T any] struct {
+// exchangers holds those that no attempt is using. Each is what a channel keeps from task to
+// task: its batches and its own limiter.
+type exchangers[T any] struct {
 	mu   sync.Mutex
-	free []lane[T]
+	free []*exchanger.Exchanger[T]
 }
 
-func (s *session[T]) takeLane() lane[T] {
-	s.lanes.mu.Lock()
-	defer s.lanes.mu.Unlock()
-	if last := len(s.lanes.free) - 1; last >= 0 {
-		l := s.lanes.free[last]
-		s.lanes.free = s.lanes.free[:last]
-		return l
+func (s *session[T]) takeExchanger() *exchanger.Exchanger[T] {
+	idle := &s.exchangers
+	idle.mu.Lock()
+	defer idle.mu.Unlock()
+	if last := len(idle.free) - 1; last >= 0 {
+		e := idle.free[last]
+		idle.free = idle.free[:last]
+		return e
 	}
 	limiters := []*channel.Limiter{channel.NewLimiter(s.job.ChannelLimits), s.tracker.limiter}
 	if s.job.Budget != nil {
 		limiters = append(limiters, s.job.Budget.limiter)
 	}
-	return lane[T]{exchanger.New[T](s.job.Buffer), limiters}
+	return &exchanger.Exchanger[T]{Buffer: s.job.Buffer, Limiters: limiters, StallTimeout: s.job.StallTimeout}
 }
 
-func (s *session[T]) returnLane(l lane[T]) {
-	if s.job.Budget.boundsBytes() {
-		l.exchanger = exchanger.New[T](s.job.Buffer) // the bytes of its batches go with the channel
+func (s *session[T]) returnExchanger(e *exchanger.Exchanger[T]) {
+	if s.job.Budget.boundsBytes() { // the bytes of its batches go with the channel
+		e = &exchanger.Exchanger[T]{Buffer: e.Buffer, Limiters: e.Limiters, StallTimeout: e.StallTimeout}
 	}
-	s.lanes.mu.Lock()
-	defer s.lanes.mu.Unlock()
-	s.lanes.free = append(s.lanes.free, l)
+	idle := &s.exchangers
+	idle.mu.Lock()
+	defer idle.mu.Unlock()
+	idle.free = append(idle.free, e)
 }

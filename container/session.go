@@ -26,11 +26,11 @@ type session[T any] struct {
 	journal        journal
 	plugins[T]
 
-	lanes    lanes[T]
-	holder   holder
-	rejected atomic.Int64 // in committed and running attempts
-	careful  atomic.Bool  // a streamed write has met a bad record
-	rejects  sync.Mutex   // orders the Reject hooks
+	exchangers exchangers[T]
+	holder     holder
+	rejected   atomic.Int64 // in committed and running attempts
+	careful    atomic.Bool  // a streamed write has met a bad record
+	announcing sync.Mutex   // orders the Reject hooks
 }
 
 // A mode is the part of a run that a session plays.
@@ -40,8 +40,9 @@ const (
 	wholeRun  mode = iota // Run and Start
 	dryRun                // DryRun, which changes nothing
 	firstStep             // Plan, after which the host keeps the plan and the results
+	groupStep             // RunGroup
 	lastStep              // Finish
-	otherStep             // RunGroup, Publish and Cleanup
+	otherStep             // Publish and Cleanup
 )
 
 func (m mode) inSteps() bool { return m >= firstStep }
@@ -93,12 +94,7 @@ func (s *session[T]) withDeadline(ctx context.Context, work func(context.Context
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the job's timeout of %v has passed: %w", timeout, context.DeadlineExceeded))
 		defer cancel()
 	}
-	err := guard.Call(func() error { return work(ctx) })
-	// Drivers report a cancellation in words of their own.
-	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", cause, err)
-	}
-	return err
+	return withCause(ctx, guard.Call(func() error { return work(ctx) }))
 }
 
 // phase runs one phase between its hooks.
@@ -163,10 +159,10 @@ func (s *session[T]) prepare(ctx context.Context) (err error) {
 	if err := s.store(ctx, disposable); err != nil {
 		return err
 	}
-	if err := call(ctx, "prepare the reader", s.source.Prepare); err != nil {
+	if err := s.watched(ctx, "reader", s.source.Lifecycle, "prepare the reader", s.source.Prepare); err != nil {
 		return err
 	}
-	if err := call(ctx, "prepare the writer", s.sink.Prepare); err != nil {
+	if err := s.watched(ctx, "writer", s.sink.Lifecycle, "prepare the writer", s.sink.Prepare); err != nil {
 		return err
 	}
 	if err := s.hooks.fire("Prepare", func(h *Hooks) error { return h.Prepare(ctx) }); err != nil {
@@ -179,9 +175,13 @@ func (s *session[T]) prepare(ctx context.Context) (err error) {
 }
 
 func (s *session[T]) split(ctx context.Context) error {
-	splits, err := s.splits(ctx)
+	var splits []plugin.Split
+	err := s.watched(ctx, "reader", s.source.Lifecycle, "split", func(ctx context.Context) (err error) {
+		splits, err = s.splits(ctx)
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("split: %w", err)
+		return err
 	}
 	orders := make([]plugin.Order, len(s.plan.Tables))
 	if s.sink.Order != nil {

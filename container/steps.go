@@ -57,7 +57,7 @@ func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
 // of plan.Tasks only those that group lists are needed.
 func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]TaskResult, error) {
 	j.Limits = plan.limitsOf(group, j.Limits)
-	s := joinSession(j, plan, otherStep)
+	s := joinSession(j, plan, groupStep)
 	_, err := s.do(ctx, func(ctx context.Context) error {
 		tasks, err := plan.tasksOf(group)
 		if err != nil {

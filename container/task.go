@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/attempt"
 	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -16,7 +15,8 @@ import (
 type taskRun[T any] struct {
 	*session[T]
 	task     plugin.Task
-	failures int // attempts that count against the Retry
+	failures int       // attempts that count against the Retry
+	earlier  rejectSet // what attempts that failed have delivered
 }
 
 // runTask makes attempts at a task until one commits or no more are allowed.
@@ -76,14 +76,14 @@ func (t *taskRun[T]) canSettle() bool { return t.sink.Settle != nil && !t.sink.I
 
 // adoptIfCommitted asks the target whether another process has done the task.
 func (t *taskRun[T]) adoptIfCommitted(ctx context.Context) (done bool, err error) {
-	settlement, err := t.settle(ctx)
+	settlement, err := t.settle(ctx, t.task)
 	if err != nil || !settlement.Committed {
 		return false, err
 	}
 	result := TaskResult{RunID: t.plan.RunID, Task: t.task.ID, Receipts: [][]byte{settlement.Receipt}}
 	if len(settlement.Entry) == 0 {
 		t.job.Logger.WarnContext(ctx, "the target kept no ledger entry for a committed task, so the report lacks its counts", "task", t.task.ID)
-	} else if result.Counts, err = exchanger.ParseLedgerEntry(settlement.Entry); err != nil {
+	} else if result.Counts, err = attempt.ParseLedgerEntry[exchanger.Counts](settlement.Entry); err != nil {
 		return false, err
 	}
 	t.tracker.end(TaskCommitted, result)
@@ -93,7 +93,8 @@ func (t *taskRun[T]) adoptIfCommitted(ctx context.Context) (done bool, err error
 	return true, t.adopt(ctx, result)
 }
 
-func (t *taskRun[T]) settle(ctx context.Context) (settlement plugin.Settlement, err error) {
+// settle is the sink's Settle, with a deadline and retries.
+func (t *taskRun[T]) settle(ctx context.Context, task plugin.Task) (settlement plugin.Settlement, err error) {
 	err = t.job.Retry.do(ctx, func() (err error) {
 		ctx := ctx
 		if timeout := t.job.StallTimeout; timeout > 0 {
@@ -101,7 +102,7 @@ func (t *taskRun[T]) settle(ctx context.Context) (settlement plugin.Settlement, 
 			ctx, cancel = context.WithTimeout(ctx, timeout)
 			defer cancel()
 		}
-		if settlement, err = t.sink.Settle(ctx, t.task); err != nil && ctx.Err() != nil {
+		if settlement, err = t.sink.Settle(ctx, task); err != nil && ctx.Err() != nil {
 			return plugin.Transient(err)
 		}
 		return err
@@ -116,95 +117,57 @@ func (t *taskRun[T]) settle(ctx context.Context) (settlement plugin.Settlement, 
 func (t *taskRun[T]) attempt(ctx context.Context) (again bool, err error) {
 	t.task.Attempt++
 	t.task.Stream = t.sink.Streams && t.source.Repeatable && (t.sink.Rollback || t.sink.Idempotent) && !t.careful.Load()
-	tally := &exchanger.Tally{
-		Admit: func() error { return t.job.ErrorLimit.checkCount(t.rejected.Add(1)) },
-		Keep:  reportedRejects,
-	}
-	if slices.ContainsFunc(t.job.Hooks, func(h Hooks) bool { return h.Reject != nil }) {
-		tally.Keep = math.MaxInt64
-	}
-	defer tally.Close()
-	t.tracker.start(t.task, tally)
+	rejects := t.newRejects()
+	defer rejects.spool.close()
+	a := &exchanger.Attempt[T]{Task: t.task}
+	t.tracker.start(t.task, a.Counts)
 
-	var outcome exchanger.Outcome
 	ctx, err = t.hooks.start(ctx, "TaskStart", func(ctx context.Context, h *Hooks) context.Context { return h.TaskStart(ctx, t.task) })
 	if err == nil {
-		err = guard.Call(func() (err error) {
-			outcome, err = t.exchange(ctx, tally)
-			return err
-		})
+		err = guard.Call(func() error { return t.exchange(ctx, a, rejects) })
 	}
-	// What has happened must be recorded even if the job is being cancelled.
-	live, release := guard.Outlive(ctx, guard.Grace)
-	defer release()
-	if outcome.LostCommit != nil {
-		outcome, err = t.resolveCommit(live, tally, outcome, err)
-	}
-
-	result := TaskResult{RunID: t.plan.RunID, Task: t.task.ID, Counts: tally.Counts(), Retries: t.task.Attempt - 1, Receipts: outcome.Receipts}
-	state := t.judge(ctx, outcome, err)
+	result := TaskResult{RunID: t.plan.RunID, Task: t.task.ID, Counts: a.Counts(), Retries: t.task.Attempt - 1, Receipts: a.Receipts()}
+	state := t.judge(err, ctx.Err() == nil && a.Repeatable() && rejects.deliverErr == nil)
 	status := t.tracker.end(state, result)
 	t.job.Logger.DebugContext(ctx, "attempt ended", "task", t.task.ID, "attempt", t.task.Attempt, "state", state, "read", result.Read)
 
+	// What has happened must be recorded even if the job is being cancelled.
+	ctx, release := guard.Outlive(ctx, guard.Grace)
+	defer release()
 	var after error // of recording the attempt, which no retry mends
-	if state == TaskCommitted {
-		after = t.saveResult(live, result)
-	}
-	if state == TaskRetrying {
-		t.rejected.Add(-result.Rejected)
-	} else {
-		after = errors.Join(after, t.publishRejects(live, tally.Rejects))
-	}
-	after = errors.Join(after, t.hooks.notify("TaskEnd", func(h *Hooks) { h.TaskEnd(live, status, err) }))
-	if after != nil {
-		return false, errors.Join(err, after)
-	}
-	return state == TaskRetrying, err
-}
-
-func (t *taskRun[T]) exchange(ctx context.Context, tally *exchanger.Tally) (exchanger.Outcome, error) {
-	lane := t.takeLane()
-	defer t.returnLane(lane)
-	chain := t.chains[t.task.Split.Table]
-	return lane.exchanger.Run(ctx, exchanger.Attempt[T]{
-		Task: t.task, Source: t.source, Transformers: chain.transformers(), Sink: t.sink, Table: chain.output,
-		Alone: t.plan.channelsOf(t.task.Stage) == 1, Limiters: lane.limiters, StallTimeout: t.job.StallTimeout, Tally: tally,
-		// Rejects are stored first, or a crash just after the commit would lose them.
-		BeforeCommit: func(ctx context.Context) error {
-			if !t.resumable() || tally.Counts().Rejected == 0 {
-				return nil
-			}
-			return t.journal.saveRejects(ctx, t.plan.RunID, t.task.ID, tally)
-		},
-	})
-}
-
-// resolveCommit asks the target about a commit whose answer was lost.
-func (t *taskRun[T]) resolveCommit(ctx context.Context, tally *exchanger.Tally, outcome exchanger.Outcome, lost error) (exchanger.Outcome, error) {
-	if !t.canSettle() {
-		return outcome, lost
-	}
-	settlement, err := t.settle(ctx)
-	switch {
-	case err != nil:
-		return outcome, errors.Join(lost, err)
-	case settlement.Committed:
-		tally.Committed()
-		outcome.Receipts = append(outcome.Receipts, settlement.Receipt)
-		return outcome, nil
+	switch state {
+	case TaskCommitted:
+		after = errors.Join(t.saveResult(ctx, result), rejects.deliver(ctx))
+	case TaskRetrying:
+		after = rejects.retract()
 	default:
-		return outcome, plugin.Transient(fmt.Errorf("the commit did not take effect: %w", outcome.LostCommit))
+		after = rejects.deliver(ctx)
 	}
+	after = errors.Join(after, t.hooks.notify("TaskEnd", func(h *Hooks) { h.TaskEnd(ctx, status, err) }))
+	return state == TaskRetrying && after == nil, also(err, after)
+}
+
+func (t *taskRun[T]) exchange(ctx context.Context, a *exchanger.Attempt[T], rejects *attemptRejects[T]) error {
+	chain := t.chains[t.task.Split.Table]
+	a.Source, a.Transformers, a.Sink, a.Table = t.source, chain.transformers(), t.sink, chain.output
+	a.Alone, a.BeforeCommit = t.plan.channelsOf(t.task.Stage) == 1, rejects.secure
+	a.Reject = func(describe func() exchanger.Reject) error { return rejects.take(ctx, describe) }
+	if t.canSettle() {
+		a.Sink.Settle = t.settle
+	}
+	e := t.takeExchanger()
+	defer t.returnExchanger(e)
+	return e.Run(ctx, a)
 }
 
 // judge decides what follows an attempt.
-func (t *taskRun[T]) judge(ctx context.Context, outcome exchanger.Outcome, err error) TaskState {
+func (t *taskRun[T]) judge(err error, repeatable bool) TaskState {
 	switch {
 	case err == nil:
 		return TaskCommitted
-	case ctx.Err() != nil || !outcome.Repeatable || errors.Is(err, exchanger.ErrOutcomeUnknown) || errors.Is(err, ErrErrorLimit):
+	case !repeatable || errors.Is(err, ErrErrorLimit):
 		return TaskFailed
-	case t.task.Stream && errors.Is(err, exchanger.ErrUnlocated):
+	case t.task.Stream && errors.Is(err, attempt.ErrUnlocated):
 		t.careful.Store(true)
 		return TaskRetrying
 	case errors.Is(err, plugin.ErrTransient) && t.failures+1 < t.job.Retry.Attempts:
@@ -216,20 +179,8 @@ func (t *taskRun[T]) judge(ctx context.Context, outcome exchanger.Outcome, err e
 }
 
 func (t *taskRun[T]) saveResult(ctx context.Context, result TaskResult) error {
-	if !t.resumable() {
+	if !t.storesTasks() {
 		return nil
 	}
 	return t.journal.saveResult(ctx, result)
-}
-
-// publishRejects hands the rejects of one task to the report and the hooks.
-func (s *session[T]) publishRejects(ctx context.Context, each func(func(exchanger.Reject) error) error) error {
-	s.rejects.Lock()
-	defer s.rejects.Unlock()
-	return each(func(reject exchanger.Reject) error {
-		if s.tracker.noteReject(reject) {
-			s.job.Logger.WarnContext(ctx, "record rejected", "position", reject.Position, "column", reject.Column, "cause", reject.Err)
-		}
-		return s.hooks.fire("Reject", func(h *Hooks) error { return h.Reject(ctx, reject) })
-	})
 }

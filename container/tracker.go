@@ -30,7 +30,7 @@ type tracker struct {
 type trackedTask struct {
 	plugin.Task
 	state  TaskState
-	tally  *exchanger.Tally // while it runs
+	live   func() exchanger.Counts // while it runs
 	result TaskResult
 }
 
@@ -77,10 +77,10 @@ func (t *tracker) pending(id int) (task plugin.Task, ok bool) {
 	return task, ok
 }
 
-func (t *tracker) start(task plugin.Task, tally *exchanger.Tally) {
+func (t *tracker) start(task plugin.Task, live func() exchanger.Counts) {
 	t.update(func() {
 		tracked := &t.tasks[t.index[task.ID]]
-		tracked.Task, tracked.state, tracked.tally = task, TaskRunning, tally
+		tracked.Task, tracked.state, tracked.live = task, TaskRunning, live
 	})
 }
 
@@ -88,7 +88,7 @@ func (t *tracker) start(task plugin.Task, tally *exchanger.Tally) {
 func (t *tracker) end(state TaskState, result TaskResult) (status TaskStatus) {
 	t.update(func() {
 		tracked := &t.tasks[t.index[result.Task]]
-		tracked.state, tracked.tally, tracked.result = state, nil, result
+		tracked.state, tracked.live, tracked.result = state, nil, result
 		status = t.status(tracked)
 		if state == TaskRetrying {
 			tracked.result = TaskResult{Retries: result.Retries + 1}
@@ -102,8 +102,8 @@ func (t *tracker) status(task *trackedTask) TaskStatus {
 		ID: task.ID, Table: t.tables[task.Split.Table].Name, Label: task.Split.Label,
 		State: task.state, Attempt: task.Attempt, Counts: task.result.Counts,
 	}
-	if task.tally != nil {
-		status.Counts = task.tally.Counts()
+	if task.live != nil {
+		status.Counts = task.live()
 	}
 	return status
 }

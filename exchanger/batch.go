@@ -21,8 +21,11 @@ type Buffer struct {
 	ByteCapacity int
 }
 
-// WithDefaults returns b with its zero fields filled in, and Size within Capacity.
-func (b Buffer) WithDefaults() Buffer {
+// DefaultByteCapacity is what a [Buffer.ByteCapacity] of zero means.
+const DefaultByteCapacity = 4 << 20
+
+// withDefaults returns b with its zero fields filled in, and Size within Capacity.
+func (b Buffer) withDefaults() Buffer {
 	if b.Size <= 0 {
 		b.Size = 512
 	}
@@ -30,7 +33,7 @@ func (b Buffer) WithDefaults() Buffer {
 		b.Capacity = 2 * b.Size
 	}
 	if b.ByteCapacity <= 0 {
-		b.ByteCapacity = 4 << 20
+		b.ByteCapacity = DefaultByteCapacity
 	}
 	b.Size = min(b.Size, b.Capacity)
 	return b
@@ -63,7 +66,7 @@ type pool[T any] struct {
 func newPool[T any](buffer Buffer) *pool[T] {
 	// maxBatches only keeps an absurd capacity from being allocated up front.
 	const maxBatches = 1 << 16
-	buffer = buffer.WithDefaults()
+	buffer = buffer.withDefaults()
 	var record T
 	// Half of the bytes are for the channel, and a quarter for the batch at either end.
 	bytes := max(1, buffer.ByteCapacity/4)

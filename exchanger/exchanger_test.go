@@ -16,10 +16,8 @@ import (
 
 func run[T any](t *testing.T, buffer exchanger.Buffer, read plugin.ReaderFunc[T], write plugin.WriterFunc[T]) error {
 	sink, _ := write.Open(t.Context(), plugin.Env{}, nil)
-	_, err := exchanger.New[T](buffer).Run(t.Context(), exchanger.Attempt[T]{
-		Source: plugin.Source[T]{Read: read}, Sink: sink, Tally: &exchanger.Tally{},
-	})
-	return err
+	e := exchanger.Exchanger[T]{Buffer: buffer}
+	return e.Run(t.Context(), &exchanger.Attempt[T]{Source: plugin.Source[T]{Read: read}, Sink: sink})
 }
 
 func sendTen(_ context.Context, _ plugin.Task, out plugin.Sender[string]) (err error) {

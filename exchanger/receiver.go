@@ -7,23 +7,28 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/sluice-etl/sluice/internal/attempt"
 	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// idempotentCommit is how many records an idempotent sink takes between commits: few
-// enough that upserts seldom deadlock, and enough that syncing them costs little.
-const idempotentCommit = 8192
+// An idempotent sink commits as it goes, after so many records or so long: soon enough that
+// upserts seldom deadlock and a trickle shows, and late enough that syncing costs little.
+const (
+	commitRecords = 8192
+	commitDelay   = time.Second
+)
+
+var errCommitDue = errors.New("a commit is due")
 
 // A receiver is the writer's side of an exchange.
 type receiver[T any] struct {
 	*exchange[T]
-	tx       plugin.Tx[T] // nil between transactions
-	inTx     int          // records offered to tx
-	wrote    bool
-	receipts [][]byte
-	lost     error // of a commit whose outcome is unknown
+	tx           plugin.Tx[T] // nil between transactions
+	reads, wrote bool         // the reader has started; the sink has been offered a record
+	lost         error        // of a commit whose outcome is unknown
 }
 
 // call runs one of the sink's funcs under the stall watch.
@@ -33,60 +38,60 @@ func (r *receiver[T]) call(f func() error) error {
 	return guard.Call(f)
 }
 
-func (r *receiver[T]) begin(ctx context.Context) error {
-	err := r.call(func() error {
-		tx, err := r.Sink.Begin(ctx, r.Task)
-		if err == nil {
-			r.tx, r.inTx = tx, 0
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("begin: %w", err)
-	}
-	return nil
-}
-
 // receive writes every batch, and commits once the reader has finished.
 func (r *receiver[T]) receive(ctx context.Context) error {
-	for {
-		b, err := r.queue.Pull(ctx)
-		r.Tally.setWaits(r.queue.Stats())
+	err := r.fill(ctx)
+	for errors.Is(err, errCommitDue) {
+		if err = r.commit(ctx); err == nil {
+			err = r.fill(ctx)
+		}
+	}
+	if err == nil && r.BeforeCommit != nil {
+		err = r.BeforeCommit(ctx)
+	}
+	if err != nil || r.tx == nil {
+		return err
+	}
+	return r.commit(ctx)
+}
+
+// fill writes the batches of one transaction: all that are left, or else until errCommitDue.
+func (r *receiver[T]) fill(ctx context.Context) error {
+	// A source that cannot be read again may also never end.
+	piecemeal := r.Sink.Idempotent && (!r.Alone || !r.Source.Repeatable)
+	waiting := ctx
+	for records := 0; !piecemeal || records < commitRecords; {
+		b, err := r.queue.Pull(waiting)
+		r.tally.setWaits(r.queue.Stats())
 		if err == io.EOF { //nolint:errorlint // a failure that wraps io.EOF is no end
-			break
+			return nil
+		}
+		if err == nil && r.tx == nil {
+			err = r.begin(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		// A source that cannot be read again may also never end.
-		if r.Sink.Idempotent && r.inTx >= idempotentCommit && (!r.Alone || !r.Source.Repeatable) {
-			if err := r.commit(ctx); err != nil {
-				return err
-			}
-			if err := r.begin(ctx); err != nil {
-				return err
-			}
+		if piecemeal && records == 0 && !r.Sink.AutoCommit {
+			var stop context.CancelFunc
+			waiting, stop = context.WithTimeoutCause(ctx, commitDelay, errCommitDue)
+			defer stop()
 		}
 		r.wrote = true
-		r.inTx += b.length
+		records += b.length
 		if err := r.write(ctx, b.slots[:b.length:b.length], b.positions); err != nil {
 			return err
 		}
 		r.pool.put(b)
 	}
-	if r.BeforeCommit != nil {
-		if err := r.BeforeCommit(ctx); err != nil {
-			return err
-		}
-	}
-	return r.commit(ctx)
+	return errCommitDue
 }
 
 // write stores records, halving them until the bad ones stand alone.
 func (r *receiver[T]) write(ctx context.Context, records []T, positions []int64) error {
 	err := r.call(func() error { return r.tx.Write(ctx, records) })
 	if err == nil {
-		r.Tally.stored(len(records), r.Sink.AutoCommit)
+		r.stored(len(records))
 		return nil
 	}
 	if bad, ok := errors.AsType[plugin.BadRecords](err); ok {
@@ -97,7 +102,7 @@ func (r *receiver[T]) write(ctx context.Context, records []T, positions []int64)
 	case !bad || ctx.Err() != nil:
 		return fmt.Errorf("write: %w", err)
 	case r.Task.Stream:
-		return fmt.Errorf("%w: %w", ErrUnlocated, err)
+		return fmt.Errorf("%w: %w", attempt.ErrUnlocated, err)
 	case !r.Sink.AtomicWrites:
 		return fmt.Errorf("write the %d records from %s on: %w", len(records), r.locate(positions[0], &records[0]), err)
 	case half == 0:
@@ -111,7 +116,7 @@ func (r *receiver[T]) write(ctx context.Context, records []T, positions []int64)
 }
 
 func (r *receiver[T]) rejectKnown(bad plugin.BadRecords, records []T, positions []int64) error {
-	r.Tally.stored(len(records)-len(bad), r.Sink.AutoCommit)
+	r.stored(len(records) - len(bad))
 	for _, i := range slices.Sorted(maps.Keys(bad)) {
 		if i < 0 || i >= len(records) || bad[i] == nil {
 			return fmt.Errorf("write: the writer reported record %d of a batch of %d as bad, with the cause %v", i, len(records), bad[i]) //nolint:errorlint // may be nil
@@ -123,54 +128,8 @@ func (r *receiver[T]) rejectKnown(bad plugin.BadRecords, records []T, positions 
 	return nil
 }
 
-func (r *receiver[T]) commit(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+func (r *receiver[T]) stored(records int) {
+	if r.tally.stored(records); r.Sink.AutoCommit {
+		r.tally.committed()
 	}
-	live, release := r.outlive(ctx)
-	defer release()
-	var receipt []byte
-	err := r.call(func() (err error) {
-		receipt, err = r.tx.Commit(live)
-		return err
-	})
-	if err != nil && live.Err() != nil && !errors.Is(err, context.Cause(live)) {
-		err = fmt.Errorf("%w: %w", context.Cause(live), err) // a driver says only "canceled"
-	}
-	bad := plugin.IsBadRecord(err)
-	switch {
-	case err == nil:
-		r.tx = nil
-		r.receipts = append(r.receipts, receipt)
-		r.Tally.Committed()
-		return nil
-	case bad && r.Task.Stream:
-		return fmt.Errorf("%w: %w", ErrUnlocated, err)
-	case !r.Sink.Idempotent && (errors.Is(err, plugin.ErrTransient) || live.Err() != nil):
-		r.lost = err
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
-	default:
-		return fmt.Errorf("commit: %w", err)
-	}
-}
-
-// rollback ends the open transaction, if any, and returns cause.
-func (r *receiver[T]) rollback(ctx context.Context, cause error) error {
-	if r.tx == nil {
-		return cause
-	}
-	live, release := r.outlive(ctx)
-	defer release()
-	if err := guard.Call(func() error { return r.tx.Rollback(live) }); err != nil {
-		// The cause alone decides what follows, so this error is told but not wrapped.
-		return fmt.Errorf("%w (rollback: %s)", cause, err.Error())
-	}
-	return cause
-}
-
-func (r *receiver[T]) outlive(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.StallTimeout > 0 {
-		return guard.Outlive(ctx, min(guard.Grace, r.StallTimeout))
-	}
-	return guard.Outlive(ctx, guard.Grace)
 }

@@ -90,21 +90,23 @@ func (r *Reject) UnmarshalJSON(line []byte) error {
 	return err
 }
 
-// reject counts a reject, and returns an error if the job cannot go on. rec is nil at
-// OpRead. A reject is rendered only if somebody will see it.
+// reject counts a reject, and returns an error if the attempt cannot go on. rec is nil at OpRead.
 func (x *exchange[T]) reject(op Op, position int64, rec *T, raw []byte, cause error) error {
 	if errors.Is(cause, plugin.ErrInferredType) {
 		return fmt.Errorf("%s: %w", x.locate(position, rec), cause) // the record is good, so it is no reject
 	}
-	keep := x.Tally.countReject(op)
-	var limit error
-	if x.Tally.Admit != nil {
-		limit = x.Tally.Admit()
+	counts := Counts{Rejected: 1}
+	if op != OpWrite {
+		counts.Read = 1 // it never reached the channel, where the others are counted
 	}
-	if !keep && limit == nil {
-		return nil
+	x.tally.add(counts)
+	if x.Reject == nil {
+		return new(x.describe(op, position, rec, raw, cause))
 	}
+	return x.Reject(func() Reject { return x.describe(op, position, rec, raw, cause) })
+}
 
+func (x *exchange[T]) describe(op Op, position int64, rec *T, raw []byte, cause error) Reject {
 	r := Reject{
 		Task: x.Task.ID, Table: x.Table.Name, Position: x.locate(position, rec),
 		Op: op, Err: cause, Raw: bytes.Clone(raw),
@@ -118,15 +120,7 @@ func (x *exchange[T]) reject(op Op, position int64, rec *T, raw []byte, cause er
 			r.Raw = fmt.Appendf(nil, "%+v", *rec)
 		}
 	}
-	if keep {
-		if err := x.Tally.keepReject(r); err != nil {
-			return err
-		}
-	}
-	if limit != nil {
-		return fmt.Errorf("%w (%w)", &r, limit)
-	}
-	return nil
+	return r
 }
 
 func marshal[T any](rec *T) ([]byte, error) {

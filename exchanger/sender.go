@@ -191,7 +191,7 @@ func (s *sender[T]) Flush() error {
 		}
 	}
 	counts.LimitWait = time.Since(start)
-	s.x.Tally.add(counts) // before the writer can count them as written
+	s.x.tally.add(counts) // before the writer can count them as written
 	if s.length == 0 {
 		return nil
 	}

@@ -79,17 +79,7 @@ func (x *exchange[T]) check(ctx context.Context, side string, p *pulse, life plu
 	if left := x.StallTimeout - time.Since(time.Unix(0, last)); left > 0 {
 		return left, nil
 	}
-	var activity plugin.Activity
-	if life.Probe != nil {
-		ctx, cancel := context.WithTimeout(ctx, min(guard.Grace, x.StallTimeout))
-		defer cancel()
-		if err := guard.Call(func() (err error) {
-			activity, err = life.Probe(ctx, x.Task)
-			return err
-		}); err != nil {
-			activity = plugin.Activity{Detail: "asking why failed too: " + err.Error()}
-		}
-	}
+	activity := guard.Probe(ctx, life, x.Task, x.StallTimeout)
 	if activity.Working || p.last.Load() != last {
 		return x.StallTimeout, nil
 	}

@@ -68,6 +68,9 @@ type Task struct {
 	Idempotent bool `json:"-"`
 }
 
+// NoTask is the ID of the task for which [Lifecycle.Probe] is called outside any.
+const NoTask = -1
+
 // Lifecycle holds the steps that a [Source] or a [Sink] takes once per run, in the order
 // in which they are called. Nil ones are skipped.
 type Lifecycle struct {
@@ -81,7 +84,9 @@ type Lifecycle struct {
 	Memo func() ([]byte, error)
 
 	// Probe is called, while a call for task is still running, when it has not moved for
-	// the job's stall timeout. Nil means that the task has stalled.
+	// the job's stall timeout. Nil means that the task has stalled. It is also called, with
+	// the ID [NoTask], when Prepare, Split or Post has taken that long; with nil they may
+	// take any time.
 	Probe func(ctx context.Context, task Task) (Activity, error)
 
 	// Post publishes, after every task has committed. It gets their receipts in source

@@ -53,8 +53,8 @@ type Promises struct {
 	Rollback bool
 
 	// Idempotent: a record written twice is stored once. An attempt may be retried
-	// whatever became of it. While other tasks may run, the engine commits every few
-	// batches and calls Begin again, since long upserts deadlock.
+	// whatever became of it. While other tasks may run, or if the source cannot be read
+	// twice, the engine commits every few batches or seconds and calls Begin again.
 	Idempotent bool
 
 	// AutoCommit: a batch is in the target once Write has returned, so it counts as

@@ -1,8 +1,15 @@
-// Package attempt carries the running attempt from the engine to package plugin, which
-// may not import it.
+// Package attempt holds what the engine's packages and package plugin, which may not import
+// them, share about an attempt and keep from their users.
 package attempt
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrUnlocated is wrapped by the error of a streamed attempt that met a bad record.
+// The same task without Stream finds it.
+var ErrUnlocated = errors.New("a streamed write met a bad record")
 
 // A Handle is the engine's side of plugin.Count and plugin.LedgerEntry.
 type Handle interface {

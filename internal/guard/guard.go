@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	"github.com/sluice-etl/sluice/plugin"
 )
 
 // ErrExited stands for the result of a call that has neither returned nor panicked.
@@ -36,5 +38,34 @@ func Outlive(ctx context.Context, grace time.Duration) (context.Context, context
 	return live, func() {
 		stop()
 		cancel(nil)
+	}
+}
+
+// Probe asks a plugin that has not moved for stallTimeout what it is doing.
+func Probe(ctx context.Context, life plugin.Lifecycle, task plugin.Task, stallTimeout time.Duration) (activity plugin.Activity) {
+	if life.Probe == nil {
+		return activity
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(Grace, stallTimeout))
+	defer cancel()
+	if err := Call(func() (err error) {
+		activity, err = life.Probe(ctx, task)
+		return err
+	}); err != nil {
+		return plugin.Activity{Detail: "asking why failed too: " + err.Error()}
+	}
+	return activity
+}
+
+// Sleep waits for d, or returns the cause with which ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -50,7 +51,7 @@ func (s *saboteur) strike(ctx context.Context, at Call) error {
 		if fault.At != at || fault.Nth != 0 && fault.Nth != n {
 			continue
 		}
-		if err := sleep(ctx, fault.Delay); err != nil {
+		if err := guard.Sleep(ctx, fault.Delay); err != nil {
 			return err
 		}
 		if fault.Err != nil {
@@ -58,18 +59,6 @@ func (s *saboteur) strike(ctx context.Context, at Call) error {
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
 
 func (s *saboteur) wrap(inner plugin.Lifecycle) plugin.Lifecycle {

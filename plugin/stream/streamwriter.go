@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -97,7 +98,7 @@ func (tx *printTx) Write(ctx context.Context, batch []plugin.Record) error {
 	due := tx.printed < tx.RecordNumBeforeSleep
 	tx.printed += len(batch)
 	if err == nil && due && tx.printed >= tx.RecordNumBeforeSleep && tx.file() != "" {
-		return sleep(ctx, time.Duration(tx.SleepTime)*time.Second)
+		return guard.Sleep(ctx, time.Duration(tx.SleepTime)*time.Second)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/guard"
 )
 
 // A fileLock holds a SQLite job by a lock of the operating system.
@@ -77,7 +78,7 @@ func lockSession(ctx context.Context, db *sql.DB, j *journal, token []byte) (hol
 	}
 	ctx, l.stopBeating = context.WithCancel(context.WithoutCancel(ctx))
 	l.beating.Go(func() {
-		for sleep(ctx, heartbeat) == nil {
+		for guard.Sleep(ctx, heartbeat) == nil {
 			_ = l.use(ctx, ping(ctx)) // a lasting failure meets the next call too
 		}
 	})
@@ -102,7 +103,7 @@ func (l *sessionLock) acquire(ctx context.Context) (err error) {
 		if err := l.conn.QueryRowContext(ctx, l.journal.lock, l.journal.job).Scan(&taken); err != nil || taken {
 			return err
 		}
-		if err := sleep(ctx, grace/tries); err != nil {
+		if err := guard.Sleep(ctx, grace/tries); err != nil {
 			return err
 		}
 	}
@@ -136,7 +137,7 @@ func (l *sessionLock) use(ctx context.Context, f func(querier) error) (err error
 			}
 		}
 		l.drop()
-		if errors.Is(err, errTakenOver) || time.Now().After(deadline) || sleep(ctx, wait) != nil {
+		if errors.Is(err, errTakenOver) || ctx.Err() != nil || time.Now().After(deadline) || guard.Sleep(ctx, wait) != nil {
 			return err
 		}
 	}
@@ -160,12 +161,4 @@ func (l *sessionLock) drop() {
 		_ = l.conn.Raw(func(any) error { return driver.ErrBadConn })
 		l.conn = nil
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

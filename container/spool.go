@@ -1,4 +1,4 @@
-package exchanger
+package container
 
 import (
 	"bufio"
@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
+
+	"github.com/sluice-etl/sluice/exchanger"
 )
 
 // spoolMemory is how many bytes of an attempt's rejects wait in memory.
@@ -15,28 +18,17 @@ const spoolMemory = 1 << 20
 // A spool holds rejects until their attempt has ended: the first in memory and the rest
 // in a temporary file, so that memory does not grow with their number.
 type spool struct {
-	first []Reject
+	mu    sync.Mutex
+	first []exchanger.Reject
 	bytes int
 	file  *os.File
 	out   *bufio.Writer
 }
 
-// countReject reports whether the reject is to be kept.
-func (t *Tally) countReject(op Op) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.counts.Rejected++
-	if op != OpWrite {
-		t.counts.Read++ // it never reached the channel, where the others are counted
-	}
-	return t.counts.Rejected <= t.Keep
-}
-
-func (t *Tally) keepReject(r Reject) (err error) {
+func (s *spool) add(r exchanger.Reject) (err error) {
 	const overhead = 256
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := &t.rejects
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.bytes < spoolMemory {
 		s.first = append(s.first, r)
 		s.bytes += overhead + len(r.Record) + len(r.Raw)
@@ -60,10 +52,8 @@ func (t *Tally) keepReject(r Reject) (err error) {
 	return nil
 }
 
-// Rejects calls visit with each reject that was kept, until it fails. It must not be
-// called while the attempt is reading or writing.
-func (t *Tally) Rejects(visit func(Reject) error) error {
-	s := &t.rejects
+// each calls visit with each reject, until it fails. Nothing may be added meanwhile.
+func (s *spool) each(visit func(exchanger.Reject) error) error {
 	for _, r := range s.first {
 		if err := visit(r); err != nil {
 			return err
@@ -75,29 +65,27 @@ func (t *Tally) Rejects(visit func(Reject) error) error {
 	if err := s.out.Flush(); err != nil {
 		return fmt.Errorf("keep rejects: %w", err)
 	}
-	return ReadRejects(io.NewSectionReader(s.file, 0, 1<<62), visit)
+	return decodeEach(io.NewSectionReader(s.file, 0, 1<<62), visit)
 }
 
-// ReadRejects calls visit with each reject of a rejects file, until it fails.
-func ReadRejects(file io.Reader, visit func(Reject) error) error {
-	for decoder := json.NewDecoder(file); ; {
-		var r Reject
-		if err := decoder.Decode(&r); errors.Is(err, io.EOF) {
+func (s *spool) close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
+}
+
+// decodeEach calls visit with each JSON value of in, until it fails.
+func decodeEach[V any](in io.Reader, visit func(V) error) error {
+	for decoder := json.NewDecoder(in); ; {
+		var value V
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("read rejects: %w", err)
+			return fmt.Errorf("read a stored %T: %w", value, err)
 		}
-		if err := visit(r); err != nil {
+		if err := visit(value); err != nil {
 			return err
 		}
 	}
-}
-
-// Close frees the rejects.
-func (t *Tally) Close() {
-	if file := t.rejects.file; file != nil {
-		_ = file.Close()
-		_ = os.Remove(file.Name())
-	}
-	t.rejects = spool{}
 }
