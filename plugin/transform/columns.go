@@ -122,10 +122,17 @@ func rearranged(table plugin.Table, from []int, names []string) (binding, error)
 		}
 		key = append(key, names[index])
 	}
+	unmoved := slices.Equal(from, inOrder(table.Schema))
 	table.Schema, table.Key = schema, key
 	reshape := step(func(_ context.Context, rec *plugin.Record) error {
 		rec.Reshape(schema, from)
 		return nil
 	})
+	if unmoved {
+		reshape = func(_ context.Context, rec *plugin.Record) error {
+			rec.Extend(schema)
+			return nil
+		}
+	}
 	return binding{Table: table, New: func() transformer { return reshape }}, nil
 }

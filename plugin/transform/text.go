@@ -165,13 +165,13 @@ func digest(newHash func() hash.Hash, letters LetterCase) edit {
 		return in, result
 	}
 	return edit{plan: plan, start: func() change {
-		buf, h := []byte(nil), newHash()
+		buf, upper, h := []byte(nil), []byte(nil), newHash()
 		return func(v plugin.Value) (plugin.Value, error) {
-			buf = chars.AppendDigest(buf[:0], h, orEmpty(v))
-			for i := 0; letters == UpperCase && i < len(buf); i++ {
-				buf[i] &^= buf[i] >> 1 & ('a' - 'A') // only letters have the bit above that one
+			if buf = chars.AppendDigest(buf[:0], h, orEmpty(v)); letters == LowerCase {
+				return plugin.Text(buf), nil
 			}
-			return plugin.Text(buf), nil
+			upper = chars.AppendCased(upper[:0], buf, true)
+			return plugin.Text(upper), nil
 		}
 	}}
 }

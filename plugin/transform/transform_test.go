@@ -216,6 +216,8 @@ func TestFilterDropsWhatMeetsItsCondition(t *testing.T) {
 		{v: text("a\rb"), operator: "like", value: "a.b", want: kept},
 		{v: text("a\rb"), operator: "like", value: "(?s)a.b", want: skipped},
 		{v: text("北京."), operator: "like", value: `[\u4e00-\u9fa5]+[.]`, want: skipped},
+		{v: text("a😀"), operator: "like", value: `.*\ud83d\ude00`, want: skipped},
+		{v: text("😀"), operator: "like", value: `[\ud800\udc00-\udbff\udfff]`, want: skipped},
 		{v: text("a.[b"), operator: "like", value: `a\Q.[\Eb`, want: skipped},
 		{v: plugin.Int(123), operator: "not like", value: `\d{2}`, want: skipped},
 		{v: null, operator: "<=", value: "5", want: kept},
@@ -263,6 +265,8 @@ func TestBadParametersAreRefusedWithoutASchema(t *testing.T) {
 		{"dx_filter", `["<>", "1"]`, "the operator"},
 		{"dx_filter", `["=", ""]`, "is empty"},
 		{"dx_filter", `["like", "(?!a).*"]`, "lookaround"},
+		{"dx_filter", `["like", "(?U)a+"]`, "the flag U"},
+		{"dx_filter", `["like", "\\ud83d."]`, "not a whole character"},
 		{"dx_filter", `["like", "a)|(b"]`, "cannot be used"},
 		{"dx_filter", `["like", "[a-z&&[^b]]"]`, "within another"},
 	} {

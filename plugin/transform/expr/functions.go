@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -43,8 +42,8 @@ func functions() map[string]function {
 		"ceil":  {"x, places?", rounder(arith.Up)},
 
 		"len":          {"text", (*compiler).length},
-		"lower":        {"text", letterCase(unicode.ToLower)},
-		"upper":        {"text", letterCase(unicode.ToUpper)},
+		"lower":        {"text", letterCase(false)},
+		"upper":        {"text", letterCase(true)},
 		"trim":         {"text, characters?", trimmer(strings.TrimFunc, strings.Trim)},
 		"trimLeft":     {"text, characters?", trimmer(strings.TrimLeftFunc, strings.TrimLeft)},
 		"trimRight":    {"text, characters?", trimmer(strings.TrimRightFunc, strings.TrimRight)},

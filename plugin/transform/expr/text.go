@@ -7,7 +7,6 @@ import (
 	"math"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/expr-lang/expr/ast"
@@ -106,24 +105,12 @@ func (c *compiler) length(args []*node) *node {
 	}, c.content(args[0]))
 }
 
-func letterCase(change func(rune) rune) builder {
+func letterCase(upper bool) builder {
 	return func(c *compiler, args []*node) *node {
-		var ascii [utf8.RuneSelf]byte
-		for r := range ascii {
-			ascii[r] = byte(change(rune(r)))
-		}
 		var buf []byte
 		return within(func(v []plugin.Value) plugin.Value {
-			out := buf[:0]
-			for _, r := range view(v[0]) {
-				if r < utf8.RuneSelf {
-					out = append(out, ascii[r])
-				} else {
-					out = utf8.AppendRune(out, change(r))
-				}
-			}
-			buf = out
-			return plugin.Text(out)
+			buf = chars.AppendCased(buf[:0], v[0].Bytes(), upper)
+			return plugin.Text(buf)
 		}, c.text(args[0]))
 	}
 }

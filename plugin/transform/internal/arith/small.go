@@ -130,8 +130,18 @@ func (c *Calculator) smallValue(x small) plugin.Value {
 }
 
 func (c *Calculator) appendSmall(dst []byte, x small) []byte {
-	c.digits = strconv.AppendUint(c.digits[:0], magnitude(x.units), 10)
-	return appendPointed(dst, x.units < 0, c.digits, x.scale)
+	if x.scale == 0 || x.scale > smallDigits || magnitude(x.units) < uint64(powersOfTen[x.scale]) {
+		c.digits = strconv.AppendUint(c.digits[:0], magnitude(x.units), 10)
+		return appendPointed(dst, x.units < 0, c.digits, x.scale)
+	}
+	// Most have digits on both sides of the point, and the few after it move up to make room.
+	dst = append(strconv.AppendInt(dst, x.units, 10), 0)
+	point := len(dst) - 1 - x.scale
+	for i := len(dst) - 1; i > point; i-- {
+		dst[i] = dst[i-1]
+	}
+	dst[point] = '.'
+	return dst
 }
 
 // appendPointed appends digits with a point before the last scale of them.
