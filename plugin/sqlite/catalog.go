@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
@@ -43,19 +44,26 @@ func (c conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Tab
 	if err != nil {
 		return nil, err
 	}
-	const tables = `(SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND lower(name) IN (SELECT value FROM json_each(?))) t`
+	if err := c.checkJournal(ctx); err != nil {
+		return nil, err
+	}
+	const tables = `(SELECT name, type, sql FROM sqlite_master WHERE type IN ('table', 'view') AND lower(name) IN (SELECT value FROM json_each(?))) t`
 	found := catalog{}
 	for _, part := range []struct {
 		query string
 		add   func([]plugin.Value) error
 	}{
 		{`SELECT t.name, t.type, c.name, c.type, c."notnull", c.dflt_value IS NOT NULL, c.pk, c.hidden,
-				EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk')
+				EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk'),
+				upper(c.type) = 'ANY' AND (SELECT strict FROM pragma_table_list(t.name) WHERE schema = 'main')
 			FROM ` + tables + `, pragma_table_xinfo(t.name) c WHERE c.hidden <> 1 ORDER BY t.name, c.cid`, found.addColumn},
 		{`SELECT t.name, c.name FROM ` + tables + `, pragma_table_info(t.name) c WHERE c.pk > 0 ORDER BY t.name, c.pk`, found.addPrimaryKey},
 		{`SELECT t.name, c.seqno, c.name FROM ` + tables + `, pragma_index_list(t.name) i, pragma_index_info(i.name) c
 			WHERE i."unique" AND NOT i.partial AND i.origin <> 'pk' AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE cid < 0)
 			ORDER BY t.name, i.name, c.seqno`, found.addUniqueKey},
+		// A trigger or an ON CONFLICT clause may keep the rows that came before a refused one.
+		{`SELECT t.name FROM ` + tables + ` WHERE t.sql LIKE '%conflict%'
+			OR lower(t.name) IN (SELECT lower(tbl_name) FROM sqlite_master WHERE type = 'trigger')`, found.forbidGroups},
 	} {
 		if err := c.rows(ctx, part.query, []plugin.Value{plugin.Text(list)}, part.add); err != nil {
 			return nil, err
@@ -71,6 +79,23 @@ func (c conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Tab
 	return result, nil
 }
 
+// checkJournal refuses a target in which a retry, or a refused row, would double rows.
+func (c conn) checkJournal(ctx context.Context) error {
+	if !c.writing {
+		return nil
+	}
+	return c.rows(ctx, "SELECT 1 FROM pragma_journal_mode WHERE journal_mode = 'off'", nil, func([]plugin.Value) error {
+		return errors.New("with journal_mode=off SQLite cannot undo a failed write; journal_mode=memory is about as fast")
+	})
+}
+
+func (all catalog) forbidGroups(row []plugin.Value) error {
+	if t := all[fold(row[0].String())]; t != nil {
+		t.NoBulk = true
+	}
+	return nil
+}
+
 func (all catalog) addColumn(row []plugin.Value) error {
 	name := row[0].String()
 	t := all[fold(name)]
@@ -79,6 +104,9 @@ func (all catalog) addColumn(row []plugin.Value) error {
 		all[fold(name)] = t
 	}
 	c := describeColumn(row[2].String(), row[3].String())
+	if isStrictAny := row[9].Int() == 1; isStrictAny { // in another table, ANY makes numbers of text
+		c.Type, c.Base = "", asItIs
+	}
 	c.NotNull, c.HasDefault, c.Generated = row[4].Int() == 1, row[5].Int() == 1, row[7].Int() > 1
 	if isRowID := row[6].Int() > 0 && row[8].Int() == 0; isRowID {
 		c.NotNull, c.FillsNull = true, true

@@ -36,7 +36,8 @@ type statement interface {
 // conn implements [sqlcore.Conn].
 type conn struct {
 	link
-	logger *slog.Logger
+	logger  *slog.Logger
+	writing bool
 }
 
 func (c conn) Query(ctx context.Context, query string, args []plugin.Value, each func([]plugin.Value) error) error {

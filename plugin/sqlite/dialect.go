@@ -17,6 +17,7 @@ func dialect() sqlcore.Dialect {
 	return sqlcore.Dialect{
 		System:           system,
 		Quote:            sqlcore.DoubleQuote,
+		FoldColumn:       fold,
 		Placeholder:      func(int) string { return "?" },
 		Offset:           func(n int64) string { return "LIMIT 1 OFFSET " + strconv.FormatInt(n, 10) },
 		Loose:            true,

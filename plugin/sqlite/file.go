@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math/bits"
 	"strings"
 	"time"
@@ -11,51 +10,57 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
 // A fileLink is this package's own SQLite, open on a file.
 type fileLink struct {
 	db *sqlite3.Conn
+	// A lock is waited for as long as patience, until deadline.
+	patience time.Duration
+	deadline time.Time
 	// storing says that an INSERT is running, whose transaction has the write lock.
 	storing bool
 }
 
-func openFile(ctx context.Context, path string, writing bool, pragmas []string, logger *slog.Logger) (sqlcore.Conn, error) {
+func openFile(ctx context.Context, at address, writing bool) (link, error) {
 	// A reader opens for writing too, if it may, to roll back what a crash left.
 	flags, own := sqlite3.OPEN_READWRITE, "PRAGMA query_only = ON"
 	if writing {
 		// Only a new file takes the page size, and is then written in fewer calls.
-		flags, own = flags|sqlite3.OPEN_CREATE, "PRAGMA page_size = 16384; PRAGMA cache_size = -8000"
+		// By this build's default a commit to a WAL would not outlast a power cut, and a job's state would.
+		flags, own = flags|sqlite3.OPEN_CREATE, "PRAGMA page_size = 16384; PRAGMA cache_size = -8000; PRAGMA synchronous = FULL"
 	}
-	db, err := sqlite3.OpenFlags(path, flags)
+	db, err := sqlite3.OpenFlags(at.path, flags)
 	if err != nil {
 		return nil, err
 	}
-	l := &fileLink{db: db}
+	l := &fileLink{db: db, patience: at.patience}
 	if err = db.BusyHandler(l.wait); err == nil {
-		_, err = l.Exec(ctx, append([]string{own}, pragmas...)...)
+		_, err = l.Exec(ctx, append([]string{own}, at.pragmas...)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return conn{l, logger}, nil
+	return l, nil
 }
 
-// wait pauses for a lock that another connection holds, for about a minute in all.
+// wait pauses for a lock that another connection holds.
 func (l *fileLink) wait(ctx context.Context, count int) (again bool) {
-	const longestPause, mostPauses = 32 * time.Millisecond, 2000
+	const longestPause = 32 * time.Millisecond
 	if l.storing {
 		// SQLite only wants to spill its cache, and goes on without. The reader that is in
 		// its way may be this job's own.
 		return false
 	}
+	if count == 0 {
+		l.deadline = time.Now().Add(l.patience)
+	}
 	select {
 	case <-ctx.Done():
 		return false
 	case <-time.After(min(time.Millisecond<<bits.Len(uint(count)), longestPause)):
-		return count < mostPauses
+		return time.Now().Before(l.deadline)
 	}
 }
 

@@ -10,40 +10,62 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A loader runs a prepared INSERT for each row. A row that SQLite refuses undoes only itself.
+// The most that one INSERT of several rows takes.
+const (
+	groupRows   = 32
+	groupValues = 640
+	groupBytes  = 128 << 10
+)
+
+// A loader stores rows through prepared INSERTs, in groups since that is faster. A statement
+// that SQLite refuses undoes only itself, and its rows are then stored one by one.
 type loader struct {
-	link   link
-	load   *sqlcore.Load
-	insert statement
-	codec  codec
+	link  link
+	load  *sqlcore.Load
+	codec codec
+
+	// many takes a full group of rows. It is prepared when the first is complete.
+	one, many statement
+	group     int
+	// held has the values that wait, row after row, and indexes has their rows' in the batch.
+	held    plugin.Record
+	indexes []int
+	// refused says that the batch has a bad row, so that it may well have more.
+	refused bool
 }
 
-func (c conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
-	marks := strings.Repeat(", ?", len(load.Columns))[2:]
-	stmt, err := c.prepare(ctx, insert(load, "VALUES ("+marks+")"))
-	if err != nil {
+func (c conn) Load(ctx context.Context, load *sqlcore.Load) (_ sqlcore.Loader, err error) {
+	l := &loader{link: c.link, load: load, group: 1}
+	if !load.Table.NoBulk {
+		l.group = min(max(groupValues/len(load.Columns), 1), groupRows)
+	}
+	l.held.Reset(make(plugin.Schema, l.group*len(load.Columns)))
+	if l.one, err = l.prepare(ctx, 1); err != nil {
 		return nil, err
 	}
-	return &loader{link: c.link, load: load, insert: stmt}, nil
+	return l, nil
+}
+
+func (l *loader) prepare(ctx context.Context, rows int) (statement, error) {
+	row := ", (?" + strings.Repeat(", ?", len(l.load.Columns)-1) + ")"
+	return l.link.prepare(ctx, insert(l.load, "VALUES "+strings.Repeat(row, rows)[2:]))
 }
 
 func (l *loader) Write(ctx context.Context, batch *sqlcore.Batch) error {
+	l.refused = false
 	for i, row := range batch.Rows() {
-		err := l.bind(batch, row)
-		if err == nil {
-			err = l.insert.run(ctx)
-		}
-		if err == nil {
+		if err := l.hold(batch, row); err != nil {
+			batch.Reject(i, err)
 			continue
 		}
-		bad, isBad := errors.AsType[*plugin.RecordError](err)
-		if !isBad {
-			return err
+		if l.indexes = append(l.indexes, i); len(l.indexes) == l.group || l.held.ByteSize() > groupBytes {
+			if err := l.store(ctx, batch); err != nil {
+				return err
+			}
 		}
-		if bad.Column == "" {
-			bad.Column = l.columnIn(err.Error())
-		}
-		batch.Reject(i, err)
+	}
+	if err := l.store(ctx, batch); err != nil {
+		return err
 	}
 	if !l.load.Stream && l.link.breaksDeferredKey() {
 		return plugin.BadRecord("", errors.New("FOREIGN KEY constraint failed"))
@@ -51,21 +73,75 @@ func (l *loader) Write(ctx context.Context, batch *sqlcore.Batch) error {
 	return nil
 }
 
-func (l *loader) bind(batch *sqlcore.Batch, row []plugin.Value) error {
+// hold puts a row, as it is to be stored, after those that wait.
+func (l *loader) hold(batch *sqlcore.Batch, row []plugin.Value) error {
+	first := len(l.indexes) * len(row)
 	for i, v := range row {
 		c := &l.load.Columns[i]
 		stored, exact := l.codec.encode(c, v)
 		if !exact {
-			err := fmt.Errorf("SQLite would not keep the digits of %q in a column of type %s, only in one such as DECIMAL TEXT", v, c.Type)
-			if err = batch.Misfit(i, err); v.Kind() != plugin.KindDecimal || batch.Lose(err) != nil {
+			if err := misfit(batch, i, c, v); err != nil {
 				return err
 			}
 		}
-		if err := l.insert.bind(i, stored); err != nil {
+		l.held.Set(first+i, stored)
+	}
+	return nil
+}
+
+// misfit says why a column would change a value, unless the job allows that.
+func misfit(batch *sqlcore.Batch, index int, c *sqlcore.Column, v plugin.Value) error {
+	if v.Kind() == plugin.KindFloat32 || v.Kind() == plugin.KindFloat64 {
+		return batch.Lose(plugin.BadRecord(c.Name, fmt.Errorf("SQLite would store -0 as 0 in a column of type %s", c.Type)))
+	}
+	err := batch.Misfit(index, fmt.Errorf("SQLite would not keep the digits of %q in a column of type %s, only in one such as DECIMAL TEXT", v, c.Type))
+	if v.Kind() == plugin.KindDecimal {
+		return batch.Lose(err)
+	}
+	return err
+}
+
+// store inserts the rows that wait.
+func (l *loader) store(ctx context.Context, batch *sqlcore.Batch) (err error) {
+	defer func() {
+		l.held.Reset(l.held.Schema())
+		l.indexes = l.indexes[:0]
+	}()
+	if len(l.indexes) == l.group && l.group > 1 && !l.refused {
+		if l.many == nil {
+			if l.many, err = l.prepare(ctx, l.group); err != nil {
+				return err
+			}
+		}
+		if err := l.run(ctx, l.many, 0, l.held.Len()); !plugin.IsBadRecord(err) {
+			return err
+		}
+		l.refused = true
+	}
+	width := len(l.load.Columns)
+	for n, index := range l.indexes {
+		err := l.run(ctx, l.one, n*width, width)
+		if err == nil {
+			continue
+		}
+		bad, isBad := errors.AsType[*plugin.RecordError](err)
+		if !isBad {
+			return err
+		}
+		bad.Column = l.columnIn(err.Error())
+		batch.Reject(index, err)
+	}
+	return nil
+}
+
+// run runs a statement with so many of the held values, from the first.
+func (l *loader) run(ctx context.Context, insert statement, first, values int) error {
+	for i := range values {
+		if err := insert.bind(i, l.held.Get(first+i)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return insert.run(ctx)
 }
 
 // columnIn returns the column that ends a message such as "UNIQUE constraint failed: t.id".
@@ -79,4 +155,9 @@ func (l *loader) columnIn(message string) string {
 }
 
 func (*loader) Flush(context.Context) error { return nil }
-func (l *loader) Close()                    { l.insert.close() }
+
+func (l *loader) Close() {
+	if l.one.close(); l.many != nil {
+		l.many.close()
+	}
+}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"log/slog"
 	"strings"
 
-	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/internal/sqlcore/stdsql"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -19,12 +17,12 @@ type poolLink struct {
 	begun bool
 }
 
-func borrow(ctx context.Context, pool *sql.DB, logger *slog.Logger) (sqlcore.Conn, error) {
+func borrow(ctx context.Context, pool *sql.DB) (link, error) {
 	l := &poolLink{Conn: stdsql.Conn{Classify: classifyMessage}}
 	if err := l.Take(ctx, pool); err != nil {
 		return nil, err
 	}
-	return conn{l, logger}, nil
+	return l, nil
 }
 
 // classifyMessage goes by SQLite's own words, since each driver has its own type of error.
@@ -87,12 +85,12 @@ func (l *poolLink) rows(ctx context.Context, query string, values []plugin.Value
 		return err
 	}
 	// Drivers turn text into times and booleans, going by its declared type or its looks.
-	// So text comes as a blob, beside its storage class.
+	// So text comes behind a letter, and beside its storage class.
 	var aliases, columns []string
 	decoders := make([]stdsql.Decoder, 2*len(names))
 	for i := range names {
 		aliases = append(aliases, fmt.Sprint("c", i))
-		columns = append(columns, fmt.Sprintf("typeof(c%[1]d) = 'text', CASE typeof(c%[1]d) WHEN 'text' THEN CAST(c%[1]d AS BLOB) ELSE c%[1]d END", i))
+		columns = append(columns, fmt.Sprintf("typeof(c%[1]d) = 'text', CASE typeof(c%[1]d) WHEN 'text' THEN 't' || c%[1]d ELSE c%[1]d END", i))
 		decoders[2*i], decoders[2*i+1] = stdsql.Decode(plugin.KindInt), stdsql.Decode(plugin.KindBytes)
 	}
 	result, err := l.Open(ctx, fmt.Sprintf("WITH sluice_rows (%s) AS (%s\n) SELECT %s FROM sluice_rows", strings.Join(aliases, ", "), query, strings.Join(columns, ", ")), args...)
@@ -104,7 +102,7 @@ func (l *poolLink) rows(ctx context.Context, query string, values []plugin.Value
 	return result.Each(decoders, func(pairs []plugin.Value) error {
 		for i := range row {
 			if row[i] = pairs[2*i+1]; pairs[2*i].Int() == 1 {
-				row[i] = plugin.Text(row[i].Bytes())
+				row[i] = plugin.Text(row[i].Bytes()[1:])
 			}
 		}
 		return each(row)
@@ -116,10 +114,11 @@ func (l *poolLink) prepare(ctx context.Context, text string) (statement, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &poolStatement{stmt: stmt}, nil
+	return &poolStatement{link: l, stmt: stmt}, nil
 }
 
 type poolStatement struct {
+	link *poolLink
 	stmt *sql.Stmt
 	args []any
 }
@@ -130,10 +129,17 @@ func (s *poolStatement) bind(index int, v plugin.Value) error {
 }
 
 func (s *poolStatement) run(ctx context.Context) error {
-	if _, err := s.stmt.ExecContext(ctx, s.args...); err != nil {
-		return classifyMessage(err)
+	_, err := s.stmt.ExecContext(ctx, s.args...)
+	if err == nil {
+		return nil
 	}
-	return nil
+	classified := classifyMessage(err)
+	if plugin.IsBadRecord(classified) {
+		if _, refused := s.link.ExecArgs(ctx, "BEGIN"); refused == nil {
+			return err // ON CONFLICT ROLLBACK has undone the whole transaction
+		}
+	}
+	return classified
 }
 
 func (s *poolStatement) close() { _ = s.stmt.Close() }

@@ -1,7 +1,12 @@
 // Package sqlite reads and writes SQLite databases, without cgo.
 //
 // A URL is "sqlite:PATH" or "jdbc:sqlite:PATH"; a writer creates a file that is missing.
-// A Pool is a [sql.DB] of any SQLite driver. The package registers no driver of its own.
+// Its parameters are journal_mode, synchronous, foreign_keys, cache_size and temp_store, which
+// set those pragmas, busy_timeout in milliseconds, a minute by default, and mode=ro or mode=rw.
+//
+// A Pool is a [sql.DB] of any driver of SQLite 3.37 or later. A program that has the file open
+// through a driver gives its Pool, since closing a file drops the locks that C's SQLite holds
+// on it in the same process. The package registers no driver of its own.
 //
 // SQLite has one writer at a time, so a job's tasks write in turn, in source order, and
 // wait for other programs that hold the file.

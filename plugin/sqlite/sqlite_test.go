@@ -2,7 +2,9 @@ package sqlite_test
 
 import (
 	"database/sql"
+	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -165,10 +167,123 @@ func TestRowsKeepTheirOrder(t *testing.T) {
 
 func TestTableThatRollsBackOnConflictFailsTheJob(t *testing.T) {
 	url, db := newFile(t, "CREATE TABLE t (id INTEGER UNIQUE ON CONFLICT ROLLBACK)")
-	job := Job{Reader: Text("id", "1", "2", "1", "3"), Writer: into(url)}
-	job.ErrorLimit.Records = 5
-	Fail(t, job, "UNIQUE")
-	expect(t, db, "SELECT id FROM t")
+	for _, config := range []sqlite.WriterConfig{{URL: url, Table: "t"}, {Pool: db, Table: "t"}} {
+		job := Job{Reader: Text("id", "1", "2", "1", "3"), Writer: sqlite.NewWriter(config)}
+		job.ErrorLimit.Records = 5
+		Fail(t, job, "UNIQUE")
+		expect(t, db, "SELECT id FROM t")
+	}
+}
+
+func TestARefusedRowAmongManyLeavesEachOtherOnce(t *testing.T) {
+	rows := Lines(1000, "%d")
+	rows[40], rows[41], rows[700] = "-1", "x", "-2"
+	for _, statements := range [][]string{
+		{"CREATE TABLE t (id INTEGER CHECK (id >= 0))"},
+		{"CREATE TABLE t (id INTEGER, sign AS (nullif(id >= 0, 0)) NOT NULL ON CONFLICT FAIL)"},
+		{"CREATE TABLE t (id INTEGER)", "CREATE TRIGGER picky BEFORE INSERT ON T WHEN new.id < 0 BEGIN SELECT RAISE(FAIL, 'no'); END"},
+	} {
+		url, db := newFile(t, statements...)
+		for _, config := range []sqlite.WriterConfig{{URL: url}, {Pool: db}} {
+			config.Table, config.PreSQL = "t", []string{"DELETE FROM t"}
+			if rejects := Rejects(t, Job{Reader: Text("id", rows...), Writer: sqlite.NewWriter(config)}); len(rejects) != 3 {
+				t.Errorf("%s: rejects: %v", statements, rejects)
+			}
+			expect(t, db, "SELECT count(*), count(DISTINCT id), min(id) >= 0 FROM t", "997|997|1")
+		}
+	}
+}
+
+func TestAPoolReadsADatabaseInUTF16(t *testing.T) {
+	db := openPool(t, ":memory:", "PRAGMA encoding = 'UTF-16le'", "CREATE TABLE t (v TEXT)", "INSERT INTO t VALUES ('abc'), ('北京'), ('')")
+	Equal(t, Read(t, Job{Reader: sqlite.NewReader(sqlite.ReaderConfig{Pool: db, Table: "t"})}), "", "abc", "北京")
+}
+
+func TestTypeAnyKeepsTextOnlyInAStrictTable(t *testing.T) {
+	url, db := newFile(t, "CREATE TABLE t (v ANY) STRICT")
+	Run(t, Job{Reader: Text("v", "007"), Writer: into(url)})
+	expect(t, db, "SELECT v FROM t", "007")
+	copied, target := newFile(t)
+	Run(t, Job{Reader: sqlite.NewReader(sqlite.ReaderConfig{URL: url, Query: "SELECT v FROM t"}), Writer: into(copied)})
+	expect(t, target, "SELECT v FROM t", "007")
+
+	loose, _ := newFile(t, "CREATE TABLE t (v ANY)")
+	Fail(t, Job{Reader: from(url), Writer: into(loose)}, `"007"`)
+}
+
+func TestTextThatLooksLikeANumberIsKeptOrRejected(t *testing.T) {
+	random, texts := rand.New(rand.NewPCG(1, 2)), []string{"1e999", "1e99999999999", "5\x00x", "0x10", "-0", "9223372036854775808", "1e18", "1e+21"}
+	for range 5000 {
+		const alphabet = "001159..eE+- \t\v\x00"
+		text := make([]byte, 1+random.IntN(6))
+		for i := range text {
+			text[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		texts = append(texts, string(text))
+	}
+	for i, text := range texts {
+		texts[i] = text + "|" + text
+	}
+	url, _ := newFile(t, "CREATE TABLE t (sent TEXT, kept MONEY)")
+	Rejects(t, Job{Reader: Text("sent|kept", texts...), Writer: into(url)})
+	rows := Read(t, Job{Reader: from(url)})
+	for _, row := range rows {
+		if sent, kept, _ := strings.Cut(row, "|"); sent != kept {
+			t.Errorf("%q became %q", sent, kept)
+		}
+	}
+	if len(rows) < len(texts)/2 {
+		t.Errorf("only %d texts were stored", len(rows))
+	}
+}
+
+func TestWideDecimalsCompareAsNumbers(t *testing.T) {
+	schema := plugin.Schema{{Name: "id", Kind: plugin.KindUint}, {Name: "amount", Kind: plugin.KindDecimal, Precision: 19, Scale: 4}}
+	rows := []string{"9|-20.5000", "10|9.0000", "100|100.2500", "18446744073709551615|123456789012345.6789"}
+	url, db := newFile(t)
+	Run(t, Job{Reader: Typed(schema, rows...), Writer: into(url)})
+	Equal(t, Read(t, Job{Reader: from(url)}), slices.Sorted(slices.Values(rows))...)
+	expect(t, db, "SELECT id FROM t WHERE amount > 10 ORDER BY id DESC", "18446744073709551615", "100")
+}
+
+func TestNegativeZeroIsRejectedUnlessItIsTextOrTheJobRounds(t *testing.T) {
+	url, db := newFile(t, "CREATE TABLE t (v REAL)")
+	floats := Typed(plugin.Schema{{Name: "v", Kind: plugin.KindFloat64}}, "-0")
+	Fail(t, Job{Reader: floats, Writer: into(url)}, `column "v"`, "-0 as 0")
+	Run(t, Job{Reader: floats, Writer: sqlite.NewWriter(sqlite.WriterConfig{URL: url, Table: "t", Round: true})})
+	Run(t, Job{Reader: Text("v", "-0.0"), Writer: into(url)})
+	expect(t, db, "SELECT v FROM t", "0", "0")
+}
+
+func TestColumnsThatDifferOnlyInCaseAreExplained(t *testing.T) {
+	url, _ := newFile(t)
+	Fail(t, Job{Reader: Text("id|ID", "1|2"), Writer: into(url)}, `"ID"`, "name of its own")
+}
+
+func TestURLParametersAreObeyed(t *testing.T) {
+	url, db := newFile(t, "CREATE TABLE t (v INTEGER)")
+	write := func(url string) Job { return Job{Reader: Text("v", "1"), Writer: into(url)} }
+	Fail(t, write(url+"?mode=ro"), "only reading")
+	Fail(t, write("jdbc:"+url+"?open_mode=1"), "only reading")
+	Fail(t, write(url+".new?mode=rw"), "no such file")
+	Fail(t, write(url+"?journal_mode=off"), "journal_mode=memory")
+	Fail(t, write(url+".new?journal_mode=OFF"), "journal_mode=memory")
+	expect(t, db, "SELECT v FROM t")
+
+	Run(t, write("sqlite:file:"+strings.NewReplacer("sqlite:", "", " ", "%20", "#", "%23", "%", "%25").Replace(url)))
+	expect(t, db, "SELECT v FROM t", "1")
+
+	expect(t, db, "BEGIN EXCLUSIVE")
+	impatient := write(url + "?busy_timeout=10")
+	impatient.Retry.Attempts, impatient.Timeout = 1, 20*time.Second
+	Fail(t, impatient, "locked")
+}
+
+func TestCommitsToAWALAreSynced(t *testing.T) {
+	const full = 2
+	url, db := newFile(t, "PRAGMA journal_mode = wal", "CREATE TABLE t (v INTEGER)")
+	Run(t, Job{Reader: Text("v"), Writer: sqlite.NewWriter(sqlite.WriterConfig{URL: url, Table: "t", PostSQL: []string{"INSERT INTO t SELECT * FROM pragma_synchronous"}})})
+	expect(t, db, "SELECT v FROM t", fmt.Sprint(full))
 }
 
 func TestWrongFilesAreExplainedAndNoneIsMade(t *testing.T) {
