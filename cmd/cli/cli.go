@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
+	_ "time/tzdata" // a job must find its zone on a machine that has no list of them
 
 	"github.com/spf13/cobra"
 
@@ -35,8 +37,11 @@ type Program struct {
 }
 
 // Main runs the command on the process's arguments, streams and signals, and returns the
-// status for [os.Exit].
+// status for [os.Exit]. Unless GOGC is set, it has the garbage collector keep a smaller heap.
 func (p Program) Main() int {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // most jobs make no garbage once warm, so the extra cycles are few
+	}
 	p.Name = cmp.Or(p.Name, "sluice")
 	a := &app{Program: p, stdin: os.Stdin, stdout: os.Stdout, stderr: &console{file: os.Stderr}}
 	ctx, stop := a.watchSignals(context.Background())

@@ -3,7 +3,6 @@ package main
 
 import (
 	"os"
-	_ "time/tzdata" // a job's zone must not depend on what the machine has installed
 
 	"github.com/sluice-etl/sluice/cmd/cli/builtin"
 )

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"os"
 	"strings"
-	_ "time/tzdata"
 
 	_ "github.com/ncruces/go-sqlite3/driver" // stands for Oracle's, or any other
 
