@@ -161,21 +161,50 @@ type countingTx struct {
 
 func (tx countingTx) Commit(context.Context) ([]byte, error) { tx.commits.Add(1); return nil, nil }
 
+// upserting counts the commits of an idempotent writer with transactions.
+func upserting(commits *atomic.Int32) plugin.Writer[int] {
+	return editWriter(stream.Discard[int](), func(_ plugin.Env, s *plugin.Sink[int]) {
+		begin := s.Begin
+		s.AutoCommit = false
+		s.Begin = func(ctx context.Context, task plugin.Task) (plugin.Tx[int], error) {
+			tx, err := begin(ctx, task)
+			return countingTx{tx, commits}, err
+		}
+	})
+}
+
 func TestIdempotentTasksCommitEveryFewBatchesUnlessAlone(t *testing.T) {
 	for channels, want := range map[int]int32{1: 1, 2: 8} {
-		var commits atomic.Int32
-		job := container.Job[int]{Reader: numbers(60_000), Channels: channels}
-		job.Writer = editWriter(stream.Discard[int](), func(_ plugin.Env, s *plugin.Sink[int]) {
-			begin := s.Begin
-			s.AutoCommit = false
-			s.Begin = func(ctx context.Context, task plugin.Task) (plugin.Tx[int], error) {
-				tx, err := begin(ctx, task)
-				return countingTx{tx, &commits}, err
-			}
+		inFakeTime(t, "", func(t *testing.T) {
+			var commits atomic.Int32
+			job := container.Job[int]{Reader: numbers(60_000), Writer: upserting(&commits), Channels: channels}
+			equal(t, "counts", counts(succeed(t, job)), [4]int64{60_000, 60_000})
+			equal(t, "commits", commits.Load(), want)
 		})
-		equal(t, "counts", counts(succeed(t, job)), [4]int64{60_000, 60_000})
-		equal(t, "commits", commits.Load(), want)
 	}
+}
+
+func TestATrickleIsCommittedAndItsRejectsAreSeenAsItGoes(t *testing.T) {
+	inFakeTime(t, "", func(t *testing.T) {
+		var commits atomic.Int32
+		var rejects journal
+		records := make(chan int)
+		run := container.Job[int]{
+			Reader: stream.FromChan(records), Transformers: rejectEvery(3), Writer: upserting(&commits),
+			ErrorLimit: container.ErrorLimit{Records: 1}, Hooks: rejects.rejects(),
+		}.Start(t.Context())
+		for n, written := range []int64{0, 1, 2} {
+			records <- n
+			time.Sleep(2 * time.Second)
+			equal(t, "written", run.Snapshot().Written, written)
+		}
+		equal(t, "rejects", rejects.take(), "record 1 of task 0")
+		close(records)
+		if _, err := run.Wait(); err != nil {
+			t.Error(err)
+		}
+		equal(t, "commits", commits.Load(), 2)
+	})
 }
 
 func TestStalls(t *testing.T) {
@@ -208,6 +237,23 @@ func TestStalls(t *testing.T) {
 				}
 			})
 			wantStall(t, job, "writer", "blocked by process 7")
+		})
+	}
+	for name, at := range map[string]stream.Call{"prepare": stream.Prepare, "post": stream.Post} {
+		probed := func(delay time.Duration, activity plugin.Activity) container.Job[int] {
+			job := stalling(stream.Fault{}, stream.Fault{At: at, Delay: delay})
+			job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
+				s.Probe = func(_ context.Context, task plugin.Task) (plugin.Activity, error) {
+					equal(t, "task", task.ID, plugin.NoTask)
+					return activity, nil
+				}
+			})
+			return job
+		}
+		inFakeTime(t, name, func(t *testing.T) {
+			wantStall(t, probed(forever, plugin.Activity{Detail: "blocked by process 7"}), "writer", name, "blocked by process 7")
+			succeed(t, probed(time.Hour, plugin.Activity{Working: true}))
+			succeed(t, stalling(stream.Fault{}, stream.Fault{At: at, Delay: time.Hour}))
 		})
 	}
 	inFakeTime(t, "commit", func(t *testing.T) {
@@ -411,24 +457,4 @@ func TestACancellationAfterPublishingIsNoFailure(t *testing.T) {
 		job.Reader, job.Timeout = stream.FaultyReader(job.Reader, stream.Fault{At: stream.Post, Delay: 2 * time.Second}), time.Second
 		succeed(t, job)
 	})
-}
-
-func TestCleanupOutlivesItsContextAndAPanic(t *testing.T) {
-	var events journal
-	job, _ := numbersJob(10, 1)
-	job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) {
-		s.Memo = func() ([]byte, error) { return []byte("something to clean up"), nil }
-	})
-	job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
-		s.Cleanup = func(ctx context.Context, _ error) error { events.add("discards"); return ctx.Err() }
-	})
-	ctx, cancel := context.WithCancel(t.Context())
-	plan, err := job.Plan(ctx)
-	cancel()
-	if err := errors.Join(err, job.Cleanup(ctx, plan)); err != nil {
-		t.Error(err)
-	}
-	job.Reader = editReader(job.Reader, func(plugin.Env, *plugin.Source[int]) { panic("gone") })
-	wantError(t, job.Cleanup(t.Context(), plan), nil, "gone")
-	equal(t, "events", events.take(), "discards, discards")
 }

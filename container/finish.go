@@ -9,7 +9,12 @@ import (
 )
 
 // finish goes from post to hooks, once every task has committed.
-func (s *session[T]) finish(ctx context.Context) error {
+func (s *session[T]) finish(ctx context.Context) (err error) {
+	defer func() {
+		if s.plan.Published && !errors.Is(err, plugin.ErrPublished) {
+			err = plugin.Published(err) // or the host would run the job again, and double them
+		}
+	}()
 	if report := s.tracker.report(); s.reached < published {
 		if err := s.job.checkTotals(report.Counts); err != nil {
 			// Resuming could only fail in the same way, so a run that has published nothing ends.
@@ -24,7 +29,7 @@ func (s *session[T]) finish(ctx context.Context) error {
 	}
 	ctx, release := guard.Outlive(ctx, guard.Grace) // as in post
 	defer release()
-	err := s.phase(ctx, PhasePostHandle, func(ctx context.Context) error {
+	err = s.phase(ctx, PhasePostHandle, func(ctx context.Context) error {
 		return s.hooks.fire("PostHandle", func(h *Hooks) error { return h.PostHandle(ctx, s.tracker.report()) })
 	})
 	if err != nil {
@@ -114,7 +119,7 @@ func (s *session[T]) close(ctx context.Context, cause error) {
 	}
 	err = errors.Join(err, s.plugins.close(ctx))
 	if over && s.resumable() {
-		err = errors.Join(err, s.journal.forgetRun(ctx))
+		err = errors.Join(err, s.journal.forgetRun(ctx, s.mode))
 	}
 	if err = errors.Join(err, s.journal.unlock(ctx)); err != nil {
 		s.job.Logger.WarnContext(ctx, "closing failed", "error", err)

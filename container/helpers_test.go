@@ -153,6 +153,8 @@ func (j *journal) lifecycle(side string) plugin.Lifecycle {
 
 // take returns the events since it was last called.
 func (j *journal) take() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	defer func() { j.events = nil }()
 	return strings.Join(j.events, ", ")
 }

@@ -45,8 +45,11 @@ type Hooks struct {
 
 	// PreHandle runs before the plugins are opened.
 	PreHandle func(ctx context.Context) error
-	// Init sees the tables as they will reach the writer, before anything is changed.
+	// Init sees the tables as they will reach the writer, whenever the plugins are opened.
 	Init func(ctx context.Context, tables []plugin.Table) error
+	// Approve has the last word on a new run before anything is changed. The plan has its
+	// RunID, Tables and ExactlyOnce, which is enough for [Job.Cleanup] should this process die.
+	Approve func(ctx context.Context, plan *Plan) error
 	// Prepare runs after the plugins' own.
 	Prepare func(ctx context.Context) error
 	// Split may drop, add and reorder plan.Tasks, which are then numbered anew.
@@ -87,7 +90,7 @@ func newHookList(sets []Hooks) hookList {
 		fillEnd(&h.PhaseEnd)
 		fillEnd(&h.TaskEnd)
 		fill(&h.Init)
-		fill(&h.Split, &h.Schedule)
+		fill(&h.Approve, &h.Split, &h.Schedule)
 		fill(&h.Post, &h.PostHandle, &h.Success)
 		fill(&h.Reject)
 		for _, hook := range []*func(context.Context) error{&h.PreHandle, &h.Prepare} {

@@ -30,7 +30,7 @@ const (
 // A journal is the format of a job's state. Its values are:
 //
 //	job                          a storedRun
-//	run-RUNID-task-ID            the TaskResult of a task that has committed
+//	run-RUNID-task-ID            TaskResults as JSON Lines, of which the first is that task's
 //	run-RUNID-rejects-ID-PART    a megabyte or so of a task's rejects, as JSON Lines
 //
 // The version in the first covers them all. Without values it stores nothing.
@@ -52,6 +52,8 @@ type storedRun struct {
 	Plan *Plan `json:"plan,omitempty"`
 }
 
+func (s storedRun) holds(plan *Plan) bool { return s.Plan != nil && s.Plan.RunID == plan.RunID }
+
 func (j *journal) use(f func(state.Journal) error) error {
 	if j.values == nil {
 		return nil
@@ -64,14 +66,8 @@ func (j *journal) use(f func(state.Journal) error) error {
 	return nil
 }
 
-func put[V storedRun | TaskResult](ctx context.Context, j *journal, name string, value V) error {
-	return j.use(func(values state.Journal) error {
-		data, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		return values.Put(ctx, name, data)
-	})
+func (j *journal) put(ctx context.Context, name string, value []byte) error {
+	return j.use(func(values state.Journal) error { return values.Put(ctx, name, value) })
 }
 
 func (j *journal) load(ctx context.Context) (stored storedRun, err error) {
@@ -91,17 +87,25 @@ func (j *journal) load(ctx context.Context) (stored storedRun, err error) {
 
 func (j *journal) save(ctx context.Context, stored storedRun) error {
 	stored.Version = planVersion
-	return put(ctx, j, "job", stored)
+	data, err := json.Marshal(stored)
+	if err != nil {
+		return err
+	}
+	return j.put(ctx, "job", data)
 }
 
-// forgetRun leaves nothing but the cursor.
-func (j *journal) forgetRun(ctx context.Context) error {
+// forgetRun leaves nothing but the cursor and, since a step may be repeated, which run in
+// steps has succeeded.
+func (j *journal) forgetRun(ctx context.Context, m mode) error {
 	stored, err := j.load(ctx)
 	if err != nil {
 		return err
 	}
-	if stored.Cursor != nil {
-		err = j.save(ctx, storedRun{Cursor: stored.Cursor, Fingerprint: stored.Fingerprint})
+	if stored.Reached, stored.Plan = untouched, nil; !m.inSteps() {
+		stored.Succeeded = ""
+	}
+	if stored.Cursor != nil || stored.Succeeded != "" {
+		err = j.save(ctx, stored)
 	} else {
 		err = j.delete(ctx, "job")
 	}
@@ -142,20 +146,40 @@ func (j *journal) each(ctx context.Context, prefix string, visit func([]byte) er
 	return nil
 }
 
-func (j *journal) saveResult(ctx context.Context, result TaskResult) error {
-	return put(ctx, j, fmt.Sprintf("run-%s-task-%09d", result.RunID, result.Task), result)
+func (j *journal) saveResults(ctx context.Context, results ...TaskResult) error {
+	const perValue = 1000
+	if j.values == nil {
+		return nil
+	}
+	for some := range slices.Chunk(results, perValue) {
+		var lines bytes.Buffer
+		for _, result := range some {
+			if err := json.NewEncoder(&lines).Encode(result); err != nil {
+				return err
+			}
+		}
+		if err := j.put(ctx, fmt.Sprintf("run-%s-task-%09d", some[0].RunID, some[0].Task), lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (j *journal) results(ctx context.Context, plan *Plan) (results []TaskResult, err error) {
-	err = j.each(ctx, "run-"+plan.RunID+"-task-", func(data []byte) error {
-		var result TaskResult
-		if json.Unmarshal(data, &result) != nil || result.Task < 0 || result.Task >= len(plan.Tasks) {
-			return fmt.Errorf("%w run %s: the state of one of its tasks is damaged", ErrCannotResume, plan.RunID)
+func (j *journal) results(ctx context.Context, plan *Plan) (map[int]TaskResult, error) {
+	results := map[int]TaskResult{}
+	damaged := fmt.Errorf("%w run %s: the state of one of its tasks is damaged", ErrCannotResume, plan.RunID)
+	return results, j.each(ctx, "run-"+plan.RunID+"-task-", func(lines []byte) error {
+		err := decodeEach(bytes.NewReader(lines), func(result TaskResult) error {
+			if results[result.Task] = result; result.Task < 0 || result.Task >= len(plan.Tasks) {
+				return damaged
+			}
+			return nil
+		})
+		if err != nil || len(lines) == 0 {
+			return damaged
 		}
-		results = append(results, result)
 		return nil
 	})
-	return results, err
 }
 
 func rejectsPrefix(runID string, task int) string {
@@ -174,9 +198,7 @@ func (j *journal) saveRejects(ctx context.Context, runID string, task int, rejec
 	flush := func() error {
 		defer func() { lines = bytes.Buffer{} }() // a store may keep what it is given
 		parts++
-		return j.use(func(values state.Journal) error {
-			return values.Put(ctx, fmt.Sprintf("%s%06d", prefix, parts), lines.Bytes())
-		})
+		return j.put(ctx, fmt.Sprintf("%s%06d", prefix, parts), lines.Bytes())
 	}
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)

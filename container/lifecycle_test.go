@@ -59,7 +59,7 @@ func TestLifecycleFollowsDataXOrder(t *testing.T) {
 	job.Hooks = []container.Hooks{hooks}
 
 	succeed(t, job)
-	const planning = "Start, <preHandle>, PreHandle, <init>, Init, <prepare>, reader prepares, writer prepares, Prepare, " +
+	const planning = "Start, <preHandle>, PreHandle, <init>, Init, Approve, <prepare>, reader prepares, writer prepares, Prepare, " +
 		"<split>, Split, <schedule>, Schedule, TaskStart, TaskEnd, "
 	equal(t, "success", j.take(), planning+"<post>, reader releases, writer posts, reader posts, Post, <postHandle>, PostHandle, "+
 		"<hooks>, Success, <close>, writer tidies, reader tidies, writer closes, reader closes, Done")

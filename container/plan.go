@@ -35,8 +35,8 @@ type Plan struct {
 	// a record.
 	ExactlyOnce bool `json:"exactlyOnce"`
 
-	// Published is set by [Job.Finish] or [Job.Publish] once the records are in place, even
-	// if something fails after that. [Job.Cleanup] then discards none of them.
+	// Published is set by [Job.Finish] once the records are in place, even if
+	// something fails after that. [Job.Cleanup] then discards none of them.
 	Published bool `json:"published,omitempty"`
 
 	// What the plugins ask to be told again, in their own formats.

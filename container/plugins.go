@@ -138,8 +138,6 @@ func (s *session[T]) checkPromises(tables []plugin.Table) error {
 		return errors.New("the reader is incremental, so the job needs state in which to keep its cursor")
 	case !s.sink.Idempotent && slices.ContainsFunc(tables, func(t plugin.Table) bool { return t.Overlaps }):
 		return errors.New("each run reads some rows again, which this writer would double; have it upsert")
-	case s.source.Cursor != nil && s.mode == firstStep && !s.sink.Idempotent && !s.sink.Staged:
-		return errors.New("a run in steps that is given up leaves its rows but not its cursor, so the next would double them; have the writer upsert")
 	case stateful && !s.source.Repeatable:
 		return errors.New("the job has state, but its source cannot be read twice, so it could never resume; remove the state")
 	case stateful && !s.exactlyOnce():

@@ -37,6 +37,11 @@ type Report struct {
 
 const reportedRejects = 10
 
+// String sums the report up, as in "read 1000, written 911, filtered 89, rejected 0 in 10ms".
+func (r Report) String() string {
+	return fmt.Sprintf("read %d, written %d, filtered %d, rejected %d in %v", r.Read, r.Written, r.Filtered, r.Rejected, r.Elapsed.Round(time.Millisecond))
+}
+
 // A TableReport is one table's part of a [Report].
 type TableReport struct {
 	Name string `json:"name"`

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice-etl/sluice/container/state"
@@ -35,7 +37,7 @@ type State struct {
 
 // A Policy says what a job does with an unfinished run that it finds in its state.
 // Starting over discards that run's staging, prepares again and keeps the cursor;
-// rows that the run committed to the target itself stay there.
+// rows that the run committed to the target itself stay there, and are read again.
 //
 // A cursor that was stored under another fingerprint is kept by ResumeAnyway, dropped by
 // StartOver, and otherwise refused.
@@ -61,10 +63,12 @@ var ErrCannotResume = errors.New("cannot resume")
 var errAbandoned = errors.New("the run was abandoned")
 
 // resumable reports whether this session stores the run's progress.
-func (s *session[T]) resumable() bool { return s.job.State.Store != nil && s.mode == wholeRun }
+func (s *session[T]) resumable() bool {
+	return s.job.State.Store != nil && s.mode != dryRun && s.mode != groupStep
+}
 
 // storesTasks reports whether it stores each task's result and rejects as well.
-func (s *session[T]) storesTasks() bool { return s.job.State.Store != nil && s.mode == wholeRun }
+func (s *session[T]) storesTasks() bool { return s.resumable() && s.mode == wholeRun }
 
 // loadState locks the job's state, if it has one, until the session closes.
 func (s *session[T]) loadState(ctx context.Context) (_ storedRun, err error) {
@@ -82,10 +86,7 @@ func (s *session[T]) openOrResume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case stored.Plan != nil && s.mode == firstStep:
-		return fmt.Errorf("%w run %s in steps; finish it with a whole run first", ErrCannotResume, stored.Plan.RunID)
-	case stored.Plan != nil && s.mode == wholeRun:
+	if stored.Plan != nil && s.resumable() {
 		if resumed, err := s.resume(ctx, stored); resumed || err != nil {
 			return err
 		}
@@ -98,7 +99,10 @@ func (s *session[T]) openOrResume(ctx context.Context) error {
 		stored.Cursor = nil
 	}
 	s.takeUp(newPlan(s.job.State.Fingerprint, stored.Cursor), untouched)
-	return s.open(ctx)
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	return s.hooks.fire("Approve", func(h *Hooks) error { return h.Approve(ctx, s.plan) })
 }
 
 // resume takes up a stored run, or else clears it away, or fails.
@@ -129,10 +133,17 @@ func (s *session[T]) resume(ctx context.Context, stored storedRun) (resumed bool
 // never saw it succeed, so this session reports it as its own.
 func (s *session[T]) resumeTidying(ctx context.Context, plan *Plan) error {
 	s.takeUp(plan, posted)
+	if s.mode == firstStep {
+		return nil // it is left to Finish
+	}
 	if err := s.trackAll(ctx); err != nil {
 		return err
 	}
-	if err := s.tidy(ctx, plan); err != nil {
+	return s.endTidying(ctx)
+}
+
+func (s *session[T]) endTidying(ctx context.Context) error {
+	if err := s.tidy(ctx, s.plan); err != nil {
 		return err
 	}
 	s.reached = succeeded // the state goes last, when the job closes
@@ -151,7 +162,7 @@ func (s *session[T]) discard(ctx context.Context, stored storedRun) error {
 	if err := s.tidy(ctx, stored.Plan); err != nil {
 		return err
 	}
-	return s.journal.forgetRun(ctx)
+	return s.journal.forgetRun(ctx, s.mode)
 }
 
 // tidy is abandon, except that leftovers which cannot be reached any more do not block
@@ -187,7 +198,7 @@ func (s *session[T]) abandon(ctx context.Context, plan *Plan) error {
 	if plan.Published {
 		cause = nil
 	}
-	other := &session[T]{job: s.job, plan: plan, mode: otherStep}
+	other := &session[T]{job: s.job, plan: plan, mode: lastStep}
 	sourceErr := guard.Call(func() error {
 		_, err := other.openSource(ctx, other.env(true, plan.SourceMemo))
 		return err
@@ -216,12 +227,9 @@ func (s *session[T]) store(ctx context.Context, reached milestone) error {
 // storeSuccess moves the cursor and ends the run in one write, so that neither can happen
 // without the other.
 func (s *session[T]) storeSuccess(ctx context.Context) error {
-	stored := storedRun{Cursor: s.plan.NextCursor, Fingerprint: s.job.State.Fingerprint, Succeeded: s.plan.RunID}
+	stored := storedRun{Cursor: s.plan.NextCursor, Fingerprint: s.job.State.Fingerprint, Succeeded: s.plan.RunID, Reached: succeeded, Plan: s.plan}
 	if stored.Cursor == nil {
 		stored.Cursor = s.plan.Cursor
-	}
-	if s.resumable() {
-		stored.Reached, stored.Plan = succeeded, s.plan
 	}
 	if err := s.journal.save(ctx, stored); err != nil {
 		return err
@@ -230,15 +238,21 @@ func (s *session[T]) storeSuccess(ctx context.Context) error {
 	return nil
 }
 
+// storedResults returns what the state knows of the run's tasks, by ID.
+func (s *session[T]) storedResults(ctx context.Context) (map[int]TaskResult, error) {
+	if s.found < planned {
+		return nil, nil
+	}
+	return s.journal.results(ctx, s.plan)
+}
+
 // trackAll follows the plan's tasks, from where the state says that they stand.
 func (s *session[T]) trackAll(ctx context.Context) error {
-	var done []TaskResult
-	if s.resumable() && s.found >= planned {
-		var err error
-		if done, err = s.journal.results(ctx, s.plan); err != nil {
-			return err
-		}
+	stored, err := s.storedResults(ctx)
+	if err != nil {
+		return err
 	}
+	done := slices.SortedFunc(maps.Values(stored), func(a, b TaskResult) int { return a.Task - b.Task })
 	s.tracker.track(s.plan, s.plan.Tasks, done, s.sink.Staged && s.found < published)
 	for _, result := range done {
 		if err := s.adopt(ctx, result); err != nil {

@@ -203,16 +203,8 @@ func TestTheCursorAdvancesOnlyOnSuccess(t *testing.T) {
 	equal(t, "written", succeed(t, job).Written, 0)
 
 	end = 40
-	_, err := job.Plan(t.Context())
-	wantError(t, err, nil, "in steps", "upsert")
-	job.Writer = staged(job.Writer)
-	plan, err := job.Plan(t.Context())
-	if err != nil {
+	if _, err := inSteps(t, job); err != nil {
 		t.Fatal(err)
-	}
-	results, err := job.RunGroup(t.Context(), plan, plan.Groups[0])
-	if _, finishErr := job.Finish(t.Context(), plan, results); errors.Join(err, finishErr) != nil {
-		t.Fatal(err, finishErr)
 	}
 	equal(t, "written after a run in steps", succeed(t, job).Written, 0)
 	equal(t, "records", sink.Records(), upTo(40))
@@ -325,35 +317,6 @@ func TestASinkNeedNotKeepTheLedgerEntry(t *testing.T) {
 	equal(t, "records", sink.Records(), upTo(100))
 }
 
-func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
-	end := 10
-	begin := func(job container.Job[int]) (finish func() error) {
-		plan, err := job.Plan(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		results, err := job.RunGroup(t.Context(), plan, plan.Groups[0])
-		if err != nil {
-			t.Fatal(err)
-		}
-		return func() error { _, err := job.Finish(t.Context(), plan, results); return err }
-	}
-	job, _ := statefulJob(t, &journal{}, thirdTaskFails)
-	job.Reader, job.Writer = incremental(&end, false), staged(job.Writer)
-	finishOlder := begin(job)
-	end = 20
-	finishNewer := begin(job)
-	if err := errors.Join(finishNewer(), finishNewer()); err != nil {
-		t.Fatal(err)
-	}
-	wantError(t, finishOlder(), plugin.ErrChanged, "cursor")
-
-	end = 30
-	fail(t, job, errBroken)
-	wantError(t, finishNewer(), plugin.ErrChanged, "unfinished")
-	equal(t, "written", succeed(t, job).Written, 10)
-}
-
 func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
 	late := func(events *journal) container.Job[int] {
 		job, _ := statefulJob(t, events, stream.Fault{At: stream.Post, Nth: 1, Err: plugin.Published(errBroken)})
@@ -373,12 +336,24 @@ func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
 	equal(t, "events without state", events.take(), "writer prepares, writer tidies")
 
 	job = late(&events)
-	plan, err := job.Plan(t.Context())
-	results, groupErr := job.RunGroup(t.Context(), plan, plan.Groups[0])
-	_, finishErr := job.Finish(t.Context(), plan, results)
-	wantError(t, finishErr, plugin.ErrPublished)
-	if err := errors.Join(err, groupErr, job.Cleanup(t.Context(), plan)); err != nil {
-		t.Fatal(err)
-	}
+	job.State.Store = nil
+	_, err := inSteps(t, job)
+	wantError(t, err, plugin.ErrPublished)
 	equal(t, "events in steps", events.take(), "writer prepares, writer tidies")
+}
+
+func TestTheStateKeepsEveryRejectForALaterHook(t *testing.T) {
+	var rejects journal
+	job, _ := statefulJob(t, &journal{}, thirdTaskFails)
+	job.Transformers, job.ErrorLimit.Share = rejectEvery(1), 1
+	fail(t, job, errBroken)
+	job.Hooks = rejects.rejects()
+	succeed(t, job)
+	equal(t, "rejects", len(rejects.events), 100)
+}
+
+func TestAnyFailureAfterPublishingSaysSo(t *testing.T) {
+	job, _ := numbersJob(10, 1)
+	job.Hooks = []container.Hooks{{Success: func(context.Context, container.Report) error { return errBroken }}}
+	fail(t, job, plugin.ErrPublished, "broken")
 }

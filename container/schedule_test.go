@@ -2,14 +2,10 @@ package container_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -118,113 +114,14 @@ func TestHooksEditThePlan(t *testing.T) {
 	}
 }
 
-func throughJSON[T any](t *testing.T, in T) (out T) {
-	t.Helper()
-	data, err := json.Marshal(in)
-	if err == nil {
-		err = json.Unmarshal(data, &out)
+func TestSmallTasksNeedBothSidesAndSeveralChannels(t *testing.T) {
+	for _, c := range []struct {
+		cheap, small    bool
+		channels, tasks int
+	}{{true, true, 2, 64}, {true, true, 1, 1}, {true, false, 2, 2}, {false, true, 2, 2}} {
+		job, _ := numbersJob(100, c.channels)
+		job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) { s.CheapSplits = c.cheap })
+		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.SmallTasks = c.small })
+		equal(t, "tasks", succeed(t, job).Tasks, c.tasks)
 	}
-	if err != nil {
-		t.Error(err)
-	}
-	return out
-}
-
-func TestAJobRunsInSteps(t *testing.T) {
-	inFakeTime(t, "", func(t *testing.T) {
-		var j journal
-		job, sink := numbersJob(6000, 6)
-		job.GroupChannels, job.Limits = 2, channel.Limits{RecordsPerSecond: 600}
-		job.Writer = editWriter(sink, func(env plugin.Env, s *plugin.Sink[int]) {
-			s.Lifecycle = j.lifecycle("writer")
-			s.Close, s.Memo = nil, func() ([]byte, error) { return []byte("staging"), nil }
-			if env.Joining != (string(env.Memo) == "staging") || !env.Durable {
-				t.Errorf("env is %+v", env)
-			}
-		})
-		plan, err := job.Plan(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		plan = throughJSON(t, plan)
-
-		results := make([][]container.TaskResult, len(plan.Groups))
-		var all sync.WaitGroup
-		for i, group := range plan.Groups {
-			all.Go(func() {
-				done, err := job.RunGroup(t.Context(), plan, group)
-				if err != nil {
-					t.Error(err)
-				}
-				results[i] = throughJSON(t, done)
-			})
-		}
-		all.Wait()
-		_, err = job.Finish(t.Context(), plan, slices.Concat(results[1:]...))
-		wantError(t, err, nil, "task 0 has no result")
-
-		again, err := job.RunGroup(t.Context(), plan, plan.Groups[0])
-		if err != nil {
-			t.Fatal(err)
-		}
-		report, err := job.Finish(t.Context(), plan, slices.Concat(again, results[1], results[2]))
-		if err != nil {
-			t.Fatal(err)
-		}
-		equal(t, "counts", counts(report), [4]int64{6000, 6000})
-		equal(t, "records", sink.Records(), upTo(6000))
-		equal(t, "events", j.take(), "writer prepares, writer posts, writer tidies")
-		wantAbout(t, "the job's rate holds over its groups", report.Elapsed, 10*time.Second)
-
-		for _, want := range []string{"writer tidies", "writer discards"} {
-			if err := job.Cleanup(t.Context(), plan); err != nil {
-				t.Error(err)
-			}
-			equal(t, "events", j.take(), want)
-			plan.Published = false
-		}
-
-		plan.Version = 99
-		_, err = job.RunGroup(t.Context(), plan, plan.Groups[0])
-		wantError(t, err, nil, "version 99")
-	})
-}
-
-func TestTheErrorLimitHoldsOverAllGroups(t *testing.T) {
-	job, _ := numbersJob(20, 2)
-	job.GroupChannels, job.Transformers, job.ErrorLimit.Records = 1, rejectEvery(10), 1
-	plan, err := job.Plan(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	var results []container.TaskResult
-	for _, group := range plan.Groups {
-		done, err := job.RunGroup(t.Context(), plan, group)
-		if err != nil {
-			t.Fatal(err)
-		}
-		results = append(results, done...)
-	}
-	_, err = job.Finish(t.Context(), plan, results)
-	wantError(t, err, container.ErrErrorLimit)
-}
-
-func TestAGroupThatRunsTwiceAtOnceLandsOnce(t *testing.T) {
-	inFakeTime(t, "", func(t *testing.T) {
-		job, sink := splitsJob(2, 1, make([]plugin.Split, 4)...)
-		plan, err := job.Plan(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
-		var both sync.WaitGroup
-		for range 2 {
-			both.Go(func() {
-				if results, err := job.RunGroup(t.Context(), plan, plan.Groups[0]); err != nil || len(results) != 4 {
-					t.Errorf("RunGroup = %v, %v", results, err)
-				}
-			})
-		}
-		both.Wait()
-		equal(t, "records", sink.Records(), upTo(4))
-	})
 }

@@ -39,10 +39,9 @@ type mode int
 const (
 	wholeRun  mode = iota // Run and Start
 	dryRun                // DryRun, which changes nothing
-	firstStep             // Plan, after which the host keeps the plan and the results
-	groupStep             // RunGroup
-	lastStep              // Finish
-	otherStep             // Publish and Cleanup
+	firstStep             // Plan
+	groupStep             // RunGroup, which leaves the state alone since others run meanwhile
+	lastStep              // Finish and Cleanup
 )
 
 func (m mode) inSteps() bool { return m >= firstStep }
@@ -209,7 +208,12 @@ func (s *session[T]) splits(ctx context.Context) (splits []plugin.Split, err err
 		}
 		return splits, nil
 	}
-	if splits, err = s.source.Split(ctx, s.job.Channels); err != nil {
+	const smallTasksPerChannel = 32
+	want := s.job.Channels
+	if want > 1 && s.sink.SmallTasks && s.source.CheapSplits {
+		want *= smallTasksPerChannel
+	}
+	if splits, err = s.source.Split(ctx, want); err != nil {
 		return nil, err
 	}
 	for _, split := range splits {

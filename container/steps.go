@@ -1,50 +1,44 @@
 package container
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sluice-etl/sluice/channel"
+	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
 // Plan is the first step of a run that the host drives: it goes from preHandle to the
 // dealing of groups, so it does prepare the target. Follow it with [Job.RunGroup] for each
-// group, stage by stage, and then [Job.Finish] or [Job.Cleanup].
+// group, stage by stage, and then [Job.Finish] or, after a failure, [Job.Cleanup].
 //
-// Each step opens and closes the plugins, calls the Start and Done hooks, and may run in
-// any process that has the same Job. The job's State keeps only its cursor: it is for the
-// host to keep the plan and the results.
+// Each step opens and closes the plugins, calls the Start and Done hooks, and may run in any
+// process that has the same Job, and so the same State. The host keeps the plan and the results.
+//
+// If the State holds an unfinished run, Plan resumes it as Run would: it prepares nothing, and
+// returns that run's plan with the groups that may be left. So two runs never overlap.
 func (j Job[T]) Plan(ctx context.Context) (*Plan, error) {
 	return newSession(j, firstStep).planOnly(ctx)
 }
 
-// PlanIf is [Job.Plan], which asks approve once the job has been validated and before
-// anything is changed. The plan has its RunID, Tables and ExactlyOnce by then, and is
-// enough for [Job.Cleanup] should this process die. An error from approve ends the step.
-func (j Job[T]) PlanIf(ctx context.Context, approve func(context.Context, *Plan) error) (*Plan, error) {
-	var s *session[T]
-	var refusal error
-	j.Hooks = append(slices.Clip(j.Hooks), Hooks{Init: func(ctx context.Context, _ []plugin.Table) error {
-		refusal = approve(ctx, s.plan)
-		return refusal
-	}})
-	s = newSession(j, firstStep)
-	plan, err := s.planOnly(ctx)
-	return plan, cmp.Or(refusal, err)
-}
-
 func (s *session[T]) planOnly(ctx context.Context) (*Plan, error) {
+	var done map[int]TaskResult
 	_, err := s.do(ctx, func(ctx context.Context) error {
-		return s.makePlan(ctx, func(context.Context) error { return nil })
+		return s.makePlan(ctx, func(ctx context.Context) (err error) {
+			done, err = s.storedResults(ctx)
+			return err
+		})
 	})
 	if err != nil {
 		return nil, err
 	}
+	s.plan.Fingerprint = s.job.State.Fingerprint // another's, if the run was resumed anyway
+	s.plan.dropFromGroups(done)
 	return s.plan, nil
 }
 
@@ -60,10 +54,10 @@ func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]Ta
 	s := joinSession(j, plan, groupStep)
 	_, err := s.do(ctx, func(ctx context.Context) error {
 		tasks, err := plan.tasksOf(group)
-		if err != nil {
+		if err := cmp.Or(s.checkPlan(nil), err); err != nil {
 			return err
 		}
-		if err := s.join(ctx); err != nil {
+		if err := s.phase(ctx, PhaseInit, s.open); err != nil {
 			return err
 		}
 		s.tracker.track(plan, tasks, nil, s.sink.Staged)
@@ -74,46 +68,90 @@ func (j Job[T]) RunGroup(ctx context.Context, plan *Plan, group TaskGroup) ([]Ta
 	return s.tracker.results(), err
 }
 
-// Finish publishes a run whose groups have all succeeded, given their results in any
-// order, and cleans up. After a failure it may be called again, or else Cleanup. It fails
-// with [plugin.ErrChanged] if another run has used the job's State since the plan was made.
+// Finish publishes a run whose groups have all succeeded, given their results in any order,
+// and cleans up. After a failure it may be called again. It fails with [plugin.ErrChanged] if
+// the job's State no longer holds the run.
 func (j Job[T]) Finish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
 	s := joinSession(j, plan, lastStep)
-	return s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
-}
-
-// Publish is [Job.Finish] without the cleaning up, for a host that may repeat a step that
-// has succeeded: until [Job.Cleanup], the target still knows what the run has done.
-func (j Job[T]) Publish(ctx context.Context, plan *Plan, results []TaskResult) (Report, error) {
-	s := joinSession(j, plan, otherStep)
+	defer func() { plan.Published = s.plan.Published }()
 	return s.do(ctx, func(ctx context.Context) error { return s.finishPlan(ctx, results) })
 }
 
 func (s *session[T]) finishPlan(ctx context.Context, results []TaskResult) error {
-	if err := s.plan.checkResults(results); err != nil {
+	if err := s.checkPlan(results); err != nil {
 		return err
 	}
-	if err := s.claimState(ctx); err != nil {
+	found, err := s.claim(ctx)
+	if err != nil {
 		return err
 	}
-	if err := s.join(ctx); err != nil {
+	// Stored results come first, since an earlier Post may have begun to publish them.
+	stored, err := s.storedResults(ctx)
+	if err != nil {
 		return err
 	}
+	fresh := slices.DeleteFunc(slices.Clone(results), func(r TaskResult) bool { _, known := stored[r.Task]; return known })
 	s.tracker.update(func() { s.tracker.head.Started = s.plan.Started })
-	s.tracker.track(s.plan, s.plan.Tasks, results, s.sink.Staged && !s.plan.Published)
+	results = slices.AppendSeq(slices.Clone(fresh), maps.Values(stored))
+	if found == succeeded {
+		s.tracker.track(s.plan, s.plan.Tasks, results, false)
+		return s.endTidying(ctx)
+	}
+
+	if err := s.plan.checkComplete(results); err != nil {
+		return err
+	}
+	if err := s.phase(ctx, PhaseInit, s.open); err != nil {
+		return err
+	}
+	// A run that is resumed from here on must not write its tasks again, over what Post has done.
+	if err := s.journal.saveResults(ctx, fresh...); err != nil {
+		return err
+	}
+	s.tracker.track(s.plan, s.plan.Tasks, results, s.sink.Staged && found < published)
 	return s.finish(ctx)
+}
+
+// claim locks the state, if the job has one, and returns how far the run has come.
+func (s *session[T]) claim(ctx context.Context) (milestone, error) {
+	stored, err := s.loadState(ctx)
+	switch {
+	case err != nil || !s.resumable():
+		return s.found, err
+	case stored.holds(s.plan) && stored.Reached >= planned:
+		s.takeUp(stored.Plan, min(stored.Reached, posted))
+		return stored.Reached, nil
+	case stored.Succeeded == s.plan.RunID:
+		s.plan.Published = true
+		return succeeded, nil
+	default:
+		return 0, fmt.Errorf("the job's state has %w: run %s was finished or given up by another, or its steps do not share one state", plugin.ErrChanged, s.plan.RunID)
+	}
 }
 
 // Cleanup ends a planned run that [Job.Finish] has not ended: the plugins remove what it kept
 // for itself. Unless plan.Published is set, that includes the records that it has staged;
 // what was committed to the target itself stays. It works even if ctx has ended, and calls
 // no hooks.
+//
+// A run that the job's State can resume is left for that, unless the Policy is [StartOver].
 func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error {
-	s := joinSession(j, plan, otherStep)
+	s := joinSession(j, new(*plan), lastStep)
 	if err := errors.Join(s.job.validate(), checkVersion("the plan", plan.Version)); err != nil {
 		return err
 	}
-	return s.abandon(ctx, plan)
+	ctx, release := guard.Outlive(ctx, guard.Grace)
+	defer release()
+	stored, err := s.loadState(ctx)
+	switch {
+	case err != nil:
+	case !stored.holds(plan):
+		s.plan.Published = plan.Published || stored.Succeeded == plan.RunID
+		err = s.abandon(ctx, s.plan)
+	case stored.Reached == disposable || stored.Reached == succeeded || j.State.Policy == StartOver:
+		err = s.discard(ctx, stored)
+	}
+	return errors.Join(err, s.journal.unlock(ctx))
 }
 
 func joinSession[T any](j Job[T], plan *Plan, m mode) *session[T] {
@@ -126,30 +164,32 @@ func joinSession[T any](j Job[T], plan *Plan, m mode) *session[T] {
 	return s
 }
 
-// claimState locks the state for the last step. Nobody held it between the steps, and
-// writing over what another run has left there would have the next one double records.
-func (s *session[T]) claimState(ctx context.Context) error {
-	stored, err := s.loadState(ctx)
-	switch {
-	case err != nil:
-		return err
-	case stored.Plan != nil:
-		return fmt.Errorf("the job's state has %w: it holds the unfinished run %s", plugin.ErrChanged, stored.Plan.RunID)
-	case stored.Cursor != nil && stored.Fingerprint == s.plan.Fingerprint && stored.Succeeded != s.plan.RunID && !bytes.Equal(stored.Cursor, s.plan.Cursor):
-		return fmt.Errorf("the job's cursor has %w, so another run has read the same rows; give this one up", plugin.ErrChanged)
-	}
-	return nil
-}
-
-// join opens the plugins for a plan that another step has made.
-func (s *session[T]) join(ctx context.Context) error {
+// checkPlan checks the plan and the results that other steps have made.
+func (s *session[T]) checkPlan(results []TaskResult) error {
 	if err := checkVersion("the plan", s.plan.Version); err != nil {
 		return err
 	}
 	if s.plan.Fingerprint != s.job.State.Fingerprint {
 		return fmt.Errorf("the job has %w; give every step the same job", plugin.ErrChanged)
 	}
-	return s.phase(ctx, PhaseInit, s.open)
+	for _, result := range results {
+		if result.RunID != s.plan.RunID || result.Task < 0 || result.Task >= len(s.plan.Tasks) {
+			return fmt.Errorf("the result of task %d of run %s is not of this plan, whose run is %s", result.Task, result.RunID, s.plan.RunID)
+		}
+	}
+	return nil
+}
+
+// dropFromGroups takes the tasks that are done out of the groups, and the empty groups away.
+func (p *Plan) dropFromGroups(done map[int]TaskResult) {
+	groups := p.Groups[:0]
+	for _, group := range p.Groups {
+		group.ID = len(groups)
+		if group.Tasks = slices.DeleteFunc(group.Tasks, func(id int) bool { _, ok := done[id]; return ok }); len(group.Tasks) > 0 {
+			groups = append(groups, group)
+		}
+	}
+	p.Groups = groups
 }
 
 // limitsOf returns group's part of the limits of the job.
@@ -182,13 +222,10 @@ func (p *Plan) tasksOf(group TaskGroup) ([]plugin.Task, error) {
 	return tasks, nil
 }
 
-// checkResults makes sure that nothing is published with a task missing.
-func (p *Plan) checkResults(results []TaskResult) error {
+// checkComplete makes sure that nothing is published with a task missing.
+func (p *Plan) checkComplete(results []TaskResult) error {
 	done := make([]bool, len(p.Tasks))
 	for _, result := range results {
-		if result.RunID != p.RunID || result.Task < 0 || result.Task >= len(done) {
-			return fmt.Errorf("the result of task %d of run %s is not of this plan, whose run is %s", result.Task, result.RunID, p.RunID)
-		}
 		done[result.Task] = true
 	}
 	if id := slices.Index(done, false); id >= 0 {

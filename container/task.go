@@ -182,5 +182,5 @@ func (t *taskRun[T]) saveResult(ctx context.Context, result TaskResult) error {
 	if !t.storesTasks() {
 		return nil
 	}
-	return t.journal.saveResult(ctx, result)
+	return t.journal.saveResults(ctx, result)
 }

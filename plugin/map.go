@@ -46,8 +46,8 @@ func (r mapReader[A, B]) Open(ctx context.Context, env Env) (Source[B], error) {
 		}
 	}
 	return Source[B]{
-		Tables: tables, Repeatable: inner.Repeatable, Split: inner.Split, Locate: inner.Locate,
-		Cursor: inner.Cursor, Release: inner.Release, Lifecycle: inner.Lifecycle,
+		Tables: tables, Repeatable: inner.Repeatable, Split: inner.Split, CheapSplits: inner.CheapSplits,
+		Locate: inner.Locate, Cursor: inner.Cursor, Release: inner.Release, Lifecycle: inner.Lifecycle,
 		Read: func(ctx context.Context, task Task, out Sender[B]) error {
 			s := &mapSender[A, B]{ctx: ctx, f: makers[task.Split.Table](), out: pinnedSender[B]{Sender: out, position: 1}}
 			// The first error counts, even if the reader has swallowed or reworded it.

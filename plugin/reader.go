@@ -21,8 +21,13 @@ type Source[T any] struct {
 	Repeatable bool
 
 	// Split divides the source into parts that hold each record exactly once, in source
-	// order. want is the job's channel count and only advice. Nil means one split a table.
+	// order. want is only advice, and usually the job's channel count. Nil means one split a table.
 	Split func(ctx context.Context, want int) ([]Split, error)
+
+	// CheapSplits says that one more split costs little, as a byte range does and another scan
+	// of a table does not, and that Split keeps a smallest size of its own. It may then be
+	// asked for many times the job's channels.
+	CheapSplits bool
 
 	// Read sends the records of task.Split, and returns out's errors as they are.
 	// It is called once per attempt, concurrently for different tasks.

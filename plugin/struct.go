@@ -138,7 +138,7 @@ func (w structWriter[T]) Open(ctx context.Context, env Env, tables []Table) (Sin
 	if err != nil {
 		return Sink[T]{}, err
 	}
-	sink := Sink[T]{Promises: inner.Promises, Settle: inner.Settle, Order: inner.Order, Rounds: inner.Rounds, Lifecycle: inner.Lifecycle}
+	sink := Sink[T]{Promises: inner.Promises, Settle: inner.Settle, Order: inner.Order, Rounds: inner.Rounds, Zone: inner.Zone, Lifecycle: inner.Lifecycle}
 	if inner.ReadBack != nil {
 		sink.ReadBack = ReadAs[T](inner.ReadBack)
 	}

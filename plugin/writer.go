@@ -66,6 +66,10 @@ type Promises struct {
 
 	// Streams: the sink can make use of [Task.Stream].
 	Streams bool
+
+	// SmallTasks: the sink works best with many short tasks, begun in source order. It gets
+	// them from a source with [Source.CheapSplits].
+	SmallTasks bool
 }
 
 // An Order places the tasks of one table among the others.

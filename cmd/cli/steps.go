@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-etl/sluice/container"
-	"github.com/sluice-etl/sluice/container/steps"
 	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/steps"
 	"github.com/sluice-etl/sluice/plugin"
 )
 

@@ -84,7 +84,7 @@ func runPortion(ctx context.Context, s *shift) error {
 				s.latest.Store(&now)
 			},
 			Done: func(_ context.Context, report container.Report, _ error) { addTo(&s.done.Report, report) },
-		})
+		}, 0)
 		plan, group := step.within(s.plan)
 		committed, err := job.RunGroup(ctx, plan, group)
 		if err != nil {
@@ -122,9 +122,9 @@ func publish(ctx context.Context, s *shift) error {
 		// The user's own last statements may not bear repeating after an error.
 		s.final = s.final || phase == container.PhasePost
 		return ctx
-	}})
+	}}, 0)
 	var err error
-	if s.done.Report, err = job.Publish(ctx, &s.plan, results); len(s.done.Report.Tables) > maxTables {
+	if s.done.Report, err = job.publish(ctx, &s.plan, results); len(s.done.Report.Tables) > maxTables {
 		s.done.Report.Tables = nil
 	}
 	s.done.Published = s.plan.Published
@@ -133,7 +133,7 @@ func publish(ctx context.Context, s *shift) error {
 
 func closeRun(ctx context.Context, s *shift) error {
 	s.plan.Published = s.Published
-	return s.job.with(container.Hooks{}).Cleanup(ctx, &s.plan)
+	return s.job.with(container.Hooks{}, 0).Cleanup(ctx, &s.plan)
 }
 
 // ask queries the activity's own workflow.

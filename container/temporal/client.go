@@ -82,7 +82,7 @@ func (c Client) Start(ctx context.Context, request Request) (client.WorkflowRun,
 // Temporal's client finds or cancels it.
 func WorkflowID(request Request) string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", request.Job, request.Vars)) // maps print in order
-	return fmt.Sprintf("sluice-%s-%x", shorten(filepath.Base(request.Job), 100), digest[:6])
+	return fmt.Sprintf("sluice-%s-%x", storable(filepath.Base(request.Job), 100), digest[:6])
 }
 
 // Wait waits for a run, which any process may have started. If ctx ends first, the job goes on.

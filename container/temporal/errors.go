@@ -7,6 +7,7 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -28,10 +29,13 @@ type sentinel struct {
 
 func sentinels() []sentinel {
 	return []sentinel{
+		{"Published", plugin.ErrPublished},
 		{"OutcomeUnknown", exchanger.ErrOutcomeUnknown},
 		{"NotDistributable", ErrNotDistributable},
 		{"ErrorLimit", container.ErrErrorLimit},
 		{"TooFewRecords", container.ErrTooFewRecords},
+		{"CannotResume", container.ErrCannotResume},
+		{"Locked", state.ErrLocked},
 		{"Changed", plugin.ErrChanged},
 		{"DeadlineExceeded", context.DeadlineExceeded},
 		{"Canceled", context.Canceled},
@@ -56,7 +60,7 @@ func encodeError(err error, retry bool, done account) error {
 			break
 		}
 	}
-	return sdk.NewApplicationErrorWithOptions(shorten(err.Error(), 2000), kind,
+	return sdk.NewApplicationErrorWithOptions(storable(err.Error(), 2000), kind,
 		sdk.ApplicationErrorOptions{NonRetryable: !retry, Details: []any{done}})
 }
 

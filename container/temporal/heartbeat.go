@@ -63,6 +63,8 @@ func (p pulse) keepAlive(ctx context.Context, work func(ctx context.Context, lat
 				lease.Reset(info.HeartbeatTimeout)
 			case sdk.IsCanceledError(err):
 				cancel(errCanceled)
+			case errors.Is(err, activity.ErrActivityPaused) || errors.Is(err, activity.ErrActivityReset):
+				cancel(plugin.Transient(err)) // an operator wants this attempt to end
 			case unknown:
 				cancel(errGivenUp)
 			}

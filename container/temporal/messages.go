@@ -186,14 +186,15 @@ func addTo(total *container.Report, part container.Report) {
 	for _, reject := range part.FirstRejects[:min(len(part.FirstRejects), reportedRejects-len(total.FirstRejects))] {
 		// A record may hold anything, and does not belong in a history.
 		reject.Record, reject.Raw = nil, nil
-		reject.Position, reject.Err = shorten(reject.Position, 200), errors.New(shorten(fmt.Sprint(reject.Err), 300))
+		reject.Position, reject.Err = storable(reject.Position, 200), errors.New(storable(fmt.Sprint(reject.Err), 300))
 		total.FirstRejects = append(slices.Clip(total.FirstRejects), reject)
 	}
 }
 
-func shorten(text string, most int) string {
-	if len(text) <= most {
-		return text
+// storable returns text as Temporal takes it: short, and UTF-8 as protocol buffers demand.
+func storable(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
 	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
+	return strings.ToValidUTF8(text, "\uFFFD")
 }

@@ -1,9 +1,9 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -12,7 +12,6 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/sluice-etl/sluice/container"
-	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -25,18 +24,16 @@ func (a activities) plan(ctx context.Context, request Request) (out layout, err 
 		if err != nil {
 			return err
 		}
-		plan, err := job.with(container.Hooks{}).PlanIf(ctx, func(ctx context.Context, plan *container.Plan) error {
-			if err := job.checkDistributable(plan); err != nil {
-				return err
-			}
-			brief, err := packBrief(request, *plan)
-			if err == nil {
-				err = tell(ctx, prepareUpdate, plan.RunID, brief)
-			}
-			preparing = err == nil
-			return err
-		})
+		var refusal error
+		plan, err := job.with(container.Hooks{Approve: func(ctx context.Context, plan *container.Plan) error {
+			refusal = job.askToPrepare(ctx, request, plan)
+			preparing = refusal == nil
+			return refusal
+		}}, request.Policy).Plan(ctx)
 		if err != nil {
+			return cmp.Or(refusal, err)
+		}
+		if err := job.checkDistributable(plan); err != nil { // a resumed run has not been approved
 			return err
 		}
 		out = layout{Job: job.name, RunID: plan.RunID, Tasks: len(plan.Tasks), Timeout: job.timeout, MaxRejects: job.maxRejects}
@@ -63,14 +60,22 @@ func (a activities) plan(ctx context.Context, request Request) (out layout, err 
 	return out, nil
 }
 
+func (j Job) askToPrepare(ctx context.Context, request Request, plan *container.Plan) error {
+	if err := j.checkDistributable(plan); err != nil {
+		return err
+	}
+	brief, err := packBrief(request, *plan)
+	if err != nil {
+		return err
+	}
+	return tell(ctx, prepareUpdate, plan.RunID, brief)
+}
+
 func (j Job) checkDistributable(plan *container.Plan) error {
-	_, inDirectory := j.store.(state.Dir)
 	switch {
 	case !plan.ExactlyOnce:
 		return fmt.Errorf("%w: a lost worker's tasks could not be repeated without losing or doubling records. "+
 			"That takes a source that can be read twice, and a target that is upserted, or that has transactions and lets the run create a table of its commits", ErrNotDistributable)
-	case inDirectory && slices.ContainsFunc(plan.Tables, func(t plugin.Table) bool { return t.Incremental }):
-		return fmt.Errorf("%w: its cursor is in a directory, of which each worker may have its own; keep the state in a database", ErrNotDistributable)
 	case j.channels > maxChannels:
 		return fmt.Errorf("%w: it has %d channels, and a workflow has room for %d", ErrNotDistributable, j.channels, maxChannels)
 	}

@@ -4,7 +4,7 @@
 // all. A [Client] then runs requests. Temporal stores the request, the plan and the tasks'
 // results, and never the job itself.
 //
-// The workflow takes the job through [container.Job.PlanIf], RunGroup, Publish and Cleanup,
+// The workflow takes the job through [container.Job.Plan], RunGroup, Finish and Cleanup,
 // each as an activity. It divides the task groups into portions of one channel and
 // a few tasks, and keeps as many of them running as the job has channels.
 //
@@ -13,9 +13,15 @@
 // step that is never repeated is preparing the target: a frozen worker could wake and empty
 // a table that others have loaded since. If its worker is lost, the run fails before it has
 // written a record.
+//
+// A job whose State is in a database resumes a failed run, as it does in one process.
 package temporal
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice-etl/sluice/container"
+)
 
 // WorkflowName is the name under which [Register] puts the workflow. It takes a [Request]
 // and returns a [container.Report], so it can also be a child of the host's own workflows.
@@ -29,6 +35,9 @@ type Request struct {
 	Job     string            `json:"job"`
 	Vars    map[string]string `json:"vars,omitempty"`
 	Version string            `json:"version,omitempty"`
+
+	// Policy, unless it is zero, replaces the job's for an unfinished run in its State.
+	Policy container.Policy `json:"policy,omitempty"`
 
 	// HeartbeatTimeout is how long a worker may be silent before its work goes to another.
 	// Zero means 15 seconds. It is at least 3 seconds, and 60 ms for each of a stage's channels.

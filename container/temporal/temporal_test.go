@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"flag"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -27,6 +28,7 @@ import (
 
 	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/temporal"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -106,6 +108,9 @@ func (w *target) check(t *testing.T, records int, calls ...string) {
 		t.Errorf("%d records, want %d distinct ones", len(got), records)
 	}
 }
+
+// shared stands for a store that all workers reach.
+type shared struct{ state.Dir }
 
 func TestOnAServer(t *testing.T) {
 	connection, err := client.Dial(client.Options{HostPort: testserver.Temporal(t).Addr, Logger: quiet(), Identity: "test"})
@@ -220,6 +225,41 @@ func TestOnAServer(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		w.check(t, 0)
+	})
+
+	t.Run("a run with state resumes after a failure, or starts over", func(t *testing.T) {
+		for policy, calls := range map[container.Policy][]string{
+			container.Resume:    {"prepare", "post", "cleanup"},
+			container.StartOver: {"prepare", "abort", "prepare", "post", "cleanup"},
+		} {
+			t.Run(fmt.Sprint(policy), func(t *testing.T) {
+				var w target
+				c, request := serve(t, container.Job[int]{
+					Name: "numbers", State: container.State{Store: shared{state.Dir(t.TempDir())}}, Reader: numbers(4),
+					Writer: stream.FaultyWriter(&w, stream.Fault{At: stream.Commit, Nth: 3, Err: errors.New("no UTF-8: \xff")}),
+				})
+				if _, err := c.Run(t.Context(), request); err == nil || !strings.Contains(err.Error(), "no UTF-8") {
+					t.Fatalf("got %v", err)
+				}
+				w.check(t, 2, "prepare")
+				request.Policy = policy
+				report, err := c.Run(t.Context(), request)
+				if err != nil || report.Written != 4 {
+					t.Errorf("got %v, with %v", err, report)
+				}
+				w.check(t, map[container.Policy]int{container.Resume: 4, container.StartOver: -1}[policy], calls...)
+			})
+		}
+	})
+
+	t.Run("state in a directory is not used", func(t *testing.T) {
+		var w target
+		dir := t.TempDir()
+		c, request := serve(t, container.Job[int]{Name: "numbers", State: container.State{Store: state.Dir(dir)}, Reader: numbers(4), Writer: &w})
+		_, err := c.Run(t.Context(), request)
+		if left, _ := os.ReadDir(dir); err != nil || len(left) > 0 {
+			t.Errorf("got %v, and the files %v", err, left)
+		}
 	})
 
 	// lose has the server give up on the first attempt that gets here, while that goes on.

@@ -1,7 +1,10 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +14,9 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/opener"
+	"github.com/sluice-etl/sluice/internal/steps"
+	"github.com/sluice-etl/sluice/plugin"
 )
 
 // A Resolver returns the job that a request names. It is called for each activity,
@@ -24,22 +30,28 @@ type Job struct {
 	channels   int
 	timeout    time.Duration
 	maxRejects int64
-	store      state.Store
 
-	// with returns the job with one more set of hooks.
-	with func(container.Hooks) steps
+	// with returns the job with one more set of hooks, and with policy unless that is zero.
+	with func(container.Hooks, container.Policy) stepper
 }
 
-// steps are the methods of a container.Job that the activities call.
-type steps interface {
-	PlanIf(context.Context, func(context.Context, *container.Plan) error) (*container.Plan, error)
+// A stepper is the steps of a container.Job of any record type.
+type stepper interface {
+	Plan(context.Context) (*container.Plan, error)
 	RunGroup(context.Context, *container.Plan, container.TaskGroup) ([]container.TaskResult, error)
-	Publish(context.Context, *container.Plan, []container.TaskResult) (container.Report, error)
 	Cleanup(context.Context, *container.Plan) error
+	publish(context.Context, *container.Plan, []container.TaskResult) (container.Report, error)
+}
+
+type typedJob[T any] struct{ container.Job[T] }
+
+func (j typedJob[T]) publish(ctx context.Context, plan *container.Plan, results []container.TaskResult) (container.Report, error) {
+	return steps.Publish(ctx, j.Job, plan, results)
 }
 
 // JobOf returns job for a [Resolver]. Its hooks, logger and budget work on each worker, for
-// the steps that run there.
+// the steps that run there. A State makes a failed run resumable if it is in a database; one
+// in a directory, of which each worker may have its own, is not used.
 func JobOf[T any](job container.Job[T]) Job {
 	// Each channel gets an equal part of a limit, and no part can be less than one.
 	for _, limit := range []int{job.Limits.RecordsPerSecond, job.Limits.BytesPerSecond} {
@@ -47,14 +59,33 @@ func JobOf[T any](job container.Job[T]) Job {
 			job.Channels = min(job.Channels, limit)
 		}
 	}
+	if _, inDirectory := job.State.Store.(state.Dir); inDirectory {
+		job.State.Store, job.Reader = nil, withoutCursor(job.Reader)
+	}
 	return Job{
-		name: job.Name, channels: job.Channels, timeout: job.Timeout, maxRejects: job.ErrorLimit.Records, store: job.State.Store,
-		with: func(hooks container.Hooks) steps {
+		name: job.Name, channels: job.Channels, timeout: job.Timeout, maxRejects: job.ErrorLimit.Records,
+		with: func(hooks container.Hooks, policy container.Policy) stepper {
 			job := job
-			job.Hooks = append(slices.Clip(job.Hooks), hooks)
-			return job
+			job.Hooks, job.State.Policy = append(slices.Clip(job.Hooks), hooks), cmp.Or(policy, job.State.Policy)
+			return typedJob[T]{job}
 		},
 	}
+}
+
+// withoutCursor refuses an incremental reader, whose cursor would be in a directory.
+func withoutCursor[T any](r plugin.Reader[T]) plugin.Reader[T] {
+	return opener.Reader[T](func(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
+		env.Stateful = true // or the reader would ask for the state that the job has
+		source, err := r.Open(ctx, env)
+		if err != nil || source.Cursor == nil {
+			return source, err
+		}
+		err = fmt.Errorf("%w: its cursor is in a directory, of which each worker may have its own; keep the state in a database", ErrNotDistributable)
+		if source.Close != nil {
+			err = errors.Join(err, source.Close(ctx))
+		}
+		return plugin.Source[T]{}, err
+	})
 }
 
 // Register adds the workflow and its activities to a worker. All workers of a task queue

@@ -195,14 +195,15 @@ func (r *run) publish(ctx workflow.Context) {
 		assignment{Pulse: pulseFor(1), Results: resultsPage(r.results), Portions: len(r.results), Tasks: r.Tasks})
 	if r.published = done.Published; r.published {
 		r.Report.Counts, r.Report.Staged, r.Report.Tables = done.Report.Counts, done.Report.Staged, done.Report.Tables
+		r.Report.TasksCommitted = done.Report.TasksCommitted
 		// A timeout that came too late to stop it must not call that a failure.
 		r.err = nil
 	}
 	r.fail(err)
 }
 
-// close cleans up, or aborts the run. As in one process, what goes wrong here changes no
-// data and fails no job: a caller who ran it again because of that would double its records.
+// close cleans up, or aborts a run that cannot resume. As in one process, what goes wrong here
+// changes no data and fails no job: a caller who ran it again because of that would double its records.
 func (r *run) close(ctx workflow.Context) {
 	r.Phase = container.PhaseClose
 	r.stop()

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -90,7 +91,7 @@ func pass[T any](ctx context.Context, job container.Job[T], c *comparison) (repo
 	sourceJob, targetJob := job, job
 
 	sourceJob.Reader = readOnly[T]{job.Reader, &c.unrepeatable[source]}
-	sourceJob.Writer = openFunc[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (_ plugin.Sink[T], err error) {
+	sourceJob.Writer = opener.Writer[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (_ plugin.Sink[T], err error) {
 		env.Verifying = true
 		if sink, err = job.Writer.Open(ctx, env, tables); err != nil {
 			sink = plugin.Sink[T]{}
@@ -162,15 +163,9 @@ func (r readOnly[T]) Open(ctx context.Context, env plugin.Env) (plugin.Source[T]
 	return opened, err
 }
 
-type openFunc[T any] func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error)
-
-func (f openFunc[T]) Open(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
-	return f(ctx, env, tables)
-}
-
 // writing returns a writer that shows its tables to open, and adds its records to a side of c.
 func writing[T any](c *comparison, s side, open func([]plugin.Table) error) plugin.Writer[T] {
-	var records plugin.Writer[plugin.Record] = openFunc[plugin.Record](
+	var records plugin.Writer[plugin.Record] = opener.Writer[plugin.Record](
 		func(_ context.Context, _ plugin.Env, tables []plugin.Table) (plugin.Sink[plugin.Record], error) {
 			return plugin.Sink[plugin.Record]{
 				Promises: plugin.Promises{Rollback: true},

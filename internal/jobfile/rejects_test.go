@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluice-etl/sluice/container"
-	"github.com/sluice-etl/sluice/container/steps"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/internal/jobfile"
+	"github.com/sluice-etl/sluice/internal/steps"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )

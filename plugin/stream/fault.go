@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/internal/guard"
+	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -81,7 +82,7 @@ func (s *saboteur) wrap(inner plugin.Lifecycle) plugin.Lifecycle {
 // FaultyReader returns r with faults. Those at Split strike only a reader that splits.
 func FaultyReader[T any](r plugin.Reader[T], faults ...Fault) plugin.Reader[T] {
 	s := &saboteur{faults: faults}
-	return opener[T](func(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
+	return opener.Reader[T](func(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
 		if err := s.strike(ctx, Open); err != nil {
 			return plugin.Source[T]{}, err
 		}
@@ -129,7 +130,7 @@ func (s faultySender[T]) Emit() error {
 // FaultyWriter returns w with faults.
 func FaultyWriter[T any](w plugin.Writer[T], faults ...Fault) plugin.Writer[T] {
 	s := &saboteur{faults: faults}
-	return sinkOpener[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
+	return opener.Writer[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
 		if err := s.strike(ctx, Open); err != nil {
 			return plugin.Sink[T]{}, err
 		}

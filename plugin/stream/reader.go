@@ -12,19 +12,13 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/internal/slot"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// opener is a reader in one func.
-type opener[T any] func(context.Context, plugin.Env) (plugin.Source[T], error)
-
-func (f opener[T]) Open(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
-	return f(ctx, env)
-}
-
 func fixed[T any](source plugin.Source[T]) plugin.Reader[T] {
-	return opener[T](func(context.Context, plugin.Env) (plugin.Source[T], error) { return source, nil })
+	return opener.Reader[T](func(context.Context, plugin.Env) (plugin.Source[T], error) { return source, nil })
 }
 
 // FromSlice reads copies of records, split evenly among the job's channels. For a slice
@@ -126,7 +120,7 @@ func FromChan[T any](records <-chan T) plugin.Reader[T] {
 // WithSchema declares the schema, and the key if any, of a reader that does not know it.
 // Transformers and writers of [plugin.Record] need one before the first record.
 func WithSchema[T any](r plugin.Reader[T], schema plugin.Schema, key ...string) plugin.Reader[T] {
-	return opener[T](func(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
+	return opener.Reader[T](func(ctx context.Context, env plugin.Env) (plugin.Source[T], error) {
 		source, err := r.Open(ctx, env)
 		if source.Tables = slices.Clone(source.Tables); len(source.Tables) == 0 {
 			source.Tables = []plugin.Table{{}}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/internal/guard"
+	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -26,7 +27,7 @@ func newStreamWriter(p writerParams) (plugin.Writer[plugin.Record], error) {
 	if p.file() == "" && p.Print != nil && !*p.Print {
 		return Discard[plugin.Record](), nil
 	}
-	return sinkOpener[plugin.Record](p.open), nil
+	return opener.Writer[plugin.Record](p.open), nil
 }
 
 func (p writerParams) file() string {

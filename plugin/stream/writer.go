@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/internal/slot"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -92,17 +93,10 @@ func (tx *collectorTx[T]) Commit(ctx context.Context) ([]byte, error) {
 
 func (tx *collectorTx[T]) Rollback(context.Context) error { return nil }
 
-// sinkOpener is a writer in one func.
-type sinkOpener[T any] func(context.Context, plugin.Env, []plugin.Table) (plugin.Sink[T], error)
-
-func (f sinkOpener[T]) Open(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
-	return f(ctx, env, tables)
-}
-
 // Discard returns a writer that drops every record.
 func Discard[T any]() plugin.Writer[T] {
 	drop := plugin.WriterFunc[T](func(context.Context, []T) error { return nil })
-	return sinkOpener[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
+	return opener.Writer[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
 		sink, err := drop.Open(ctx, env, tables)
 		sink.Idempotent = true
 		return sink, err

@@ -13,8 +13,8 @@ import (
 
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/state/sqlstate"
+	"github.com/sluice-etl/sluice/internal/mysqlurl"
 	"github.com/sluice-etl/sluice/internal/pgurl"
-	"github.com/sluice-etl/sluice/plugin/mysql"
 )
 
 // Open returns the store at a URL such as a connector takes: postgres://, mysql://,
@@ -32,7 +32,13 @@ func Open(url string) (state.Store, error) {
 			return stdlib.OpenDB(*config), nil
 		}}
 	case "mysql", "mariadb":
-		s = store{sqlstate.MySQL, func() (*sql.DB, error) { return mysql.OpenDB(url) }}
+		s = store{sqlstate.MySQL, func() (*sql.DB, error) {
+			address, err := mysqlurl.Parse(url, "", "")
+			if err != nil {
+				return nil, err
+			}
+			return address.OpenDB()
+		}}
 	case "sqlite":
 		s = store{sqlstate.SQLite, func() (*sql.DB, error) { return sqlite.Open(strings.TrimPrefix(rest, "//")) }}
 	default:

@@ -2,7 +2,7 @@
 // of a Kubernetes Job or the tasks of an Airflow DAG do.
 //
 // It keeps the plan and the results of [container.Job.Plan], [container.Job.RunGroup] and
-// [container.Job.Publish], and refuses a step that comes out of turn.
+// [Publish], and refuses a step that comes out of turn.
 package steps
 
 import (
@@ -13,8 +13,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/opener"
+	"github.com/sluice-etl/sluice/plugin"
 )
 
 // A Run is one run of Job, whose files are in Dir. Every step needs the same Job.
@@ -32,7 +35,9 @@ func (r Run[T]) Plan(ctx context.Context) (*container.Plan, error) {
 	if err := errors.Join(os.MkdirAll(r.Dir, 0o777), write(r.planFile()+".probe", nil), os.Remove(r.planFile()+".probe")); err != nil {
 		return nil, err
 	}
-	plan, err := r.Job.Plan(ctx)
+	job := r.Job
+	job.Writer = abortable(job.Writer)
+	plan, err := job.Plan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +45,21 @@ func (r Run[T]) Plan(ctx context.Context) (*container.Plan, error) {
 		return nil, errors.Join(err, r.Job.Cleanup(ctx, plan))
 	}
 	return plan, nil
+}
+
+// abortable refuses a job that [Run.Abort], which schedulers call on any failure, would spoil.
+func abortable[T any](w plugin.Writer[T]) plugin.Writer[T] {
+	return opener.Writer[T](func(ctx context.Context, env plugin.Env, tables []plugin.Table) (plugin.Sink[T], error) {
+		sink, err := w.Open(ctx, env, tables)
+		if err != nil || sink.Idempotent || sink.Staged || !slices.ContainsFunc(tables, func(t plugin.Table) bool { return t.Incremental }) {
+			return sink, err
+		}
+		err = errors.New("a run in steps that is given up leaves its rows but not its cursor, so the next would double them; have the writer upsert")
+		if sink.Close != nil {
+			err = errors.Join(err, sink.Close(ctx))
+		}
+		return plugin.Sink[T]{}, err
+	})
 }
 
 // RunGroup runs the group with the given ID, once those of earlier stages are done.
@@ -109,7 +129,7 @@ func (r Run[T]) publish(ctx context.Context, plan *container.Plan) (container.Re
 		}
 		all = append(all, results...)
 	}
-	report, err := r.Job.Publish(ctx, plan, all)
+	report, err := Publish(ctx, r.Job, plan, all)
 	if plan.Published {
 		err = errors.Join(err, write(r.planFile(), plan))
 	}
@@ -119,12 +139,13 @@ func (r Run[T]) publish(ctx context.Context, plan *container.Plan) (container.Re
 	return report, write(r.reportFile(plan), report)
 }
 
-// Abort gives the run up, as [container.Job.Cleanup] does, and removes its files from Dir.
+// Abort gives the run up, even one that could resume, and removes its files from Dir.
 func (r Run[T]) Abort(ctx context.Context) error {
 	plan, err := r.plan()
 	if err != nil {
 		return err
 	}
+	r.Job.State.Policy = container.StartOver
 	if err := r.Job.Cleanup(ctx, plan); err != nil {
 		return err
 	}

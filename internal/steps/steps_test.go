@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/sluice-etl/sluice/container"
-	"github.com/sluice-etl/sluice/container/steps"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/steps"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
