@@ -15,6 +15,7 @@ func (s *server) dialect() sqlcore.Dialect {
 	return sqlcore.Dialect{
 		System:      system,
 		Quote:       quote,
+		FoldColumn:  strings.ToLower,
 		Placeholder: func(int) string { return "?" },
 		Offset:      func(n int64) string { return fmt.Sprintf("LIMIT 1 OFFSET %d", n) },
 		ZoneName:    "IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)",

@@ -211,6 +211,12 @@ func TestNamesNeedNoQuotesAndStayNames(t *testing.T) {
 	})
 }
 
+func TestColumnsThatDifferOnlyInCaseAreExplained(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		fails(t, job{Reader: records("id,ID", row(1, 2)), Writer: into(d, "t")}, `"ID"`, "name of its own")
+	})
+}
+
 func TestColumnsMatchByName(t *testing.T) {
 	onPaths(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table src (lo int, hi int, total int as (lo + hi))", "insert into src (lo, hi) values (1, 2)",

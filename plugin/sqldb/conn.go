@@ -135,6 +135,9 @@ func (c *conn) inspect(ctx context.Context, name sqlcore.Name) (*sqlcore.Table, 
 			return nil, err
 		}
 	}
+	if t.ForeignKeys, err = c.foreignKeys(ctx, name); err != nil {
+		return nil, err
+	}
 	for i, column := range schema {
 		nullable, known := result.Types[i].Nullable()
 		column.NotNull = known && !nullable || slices.Contains(t.PrimaryKey, column.Name)
@@ -142,6 +145,18 @@ func (c *conn) inspect(ctx context.Context, name sqlcore.Name) (*sqlcore.Table, 
 		t.Columns = append(t.Columns, sqlcore.Column{Column: column, HasDefault: true, FillsNull: true})
 	}
 	return t, nil
+}
+
+// foreignKeys returns as much of a table's as ordering needs.
+func (c *conn) foreignKeys(ctx context.Context, name sqlcore.Name) (keys []sqlcore.ForeignKey, err error) {
+	if c.dialect.Parents == nil {
+		return nil, nil
+	}
+	parents, err := c.dialect.Parents(ctx, c.Raw(), name.Schema, name.Table)
+	for _, parent := range parents {
+		keys = append(keys, sqlcore.ForeignKey{Child: name, Parent: sqlcore.Name{Schema: name.Schema, Table: parent}})
+	}
+	return keys, err
 }
 
 // missing reports whether a table that could not be read does not exist.

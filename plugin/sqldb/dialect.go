@@ -18,7 +18,8 @@ func (db *DB) database() *sqlcore.Database {
 	d := &db.Dialect
 	out := &sqlcore.Database{Label: cmp.Or(d.Name, "the database"), Dialect: sqlcore.Dialect{
 		System: cmp.Or(d.Name, "sqldb"), Quote: d.Quote, Fold: d.Fold, Placeholder: d.Placeholder,
-		ColumnType: d.columnType, NoTransactions: !d.Transactions, NoSavepoints: !d.Savepoints, Check: refuseRefresh,
+		ColumnType: d.columnType, NoTransactions: !d.Transactions, NoSavepoints: !d.Savepoints, Check: d.checkOrder, CreateLike: createLike,
+		NoRefresh: "refresh cannot tell what depends on a table of this database; empty it in preSql",
 	}}
 	if d.Quote == nil {
 		out.Quote = sqlcore.DoubleQuote
@@ -64,11 +65,23 @@ func (d *Dialect) classify(err error) error {
 	return stdsql.Classify(err)
 }
 
-func refuseRefresh(_ context.Context, _ sqlcore.Conn, loads []*sqlcore.Load) error {
-	if loads[0].Mode == database.Refresh {
-		return errors.New("refresh cannot tell what depends on a table of this database; empty it in preSql")
+// checkOrder refuses several tables whose order is unknown, since a row that came before
+// its parent's would be a reject.
+func (d *Dialect) checkOrder(_ context.Context, _ sqlcore.Conn, loads []*sqlcore.Load) error {
+	if d.Parents == nil && len(loads) > 1 {
+		return errors.New("the dialect knows no foreign keys, so it cannot tell which table to load first; give it Parents, or load each table in a job of its own")
 	}
 	return nil
+}
+
+// createLike has the database copy its own types, of which the driver may tell too little.
+func createLike(_ context.Context, c sqlcore.Conn, name sqlcore.Name, load *sqlcore.Load, _ bool) ([]string, error) {
+	d := c.(*conn).spelling
+	statements := []string{fmt.Sprintf("CREATE TABLE %s AS SELECT %s FROM %s WHERE 1 = 0", d.QuoteName(name), d.QuoteAll(load.Names()), d.QuoteName(load.Table.Name))}
+	if len(load.Key) > 0 {
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", d.QuoteName(name), d.QuoteAll(load.Key)))
+	}
+	return statements, nil
 }
 
 // keyLength is that of a string in a key, which most databases want bounded.

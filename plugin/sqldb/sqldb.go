@@ -5,8 +5,7 @@
 // more: this one has only what the driver tells of a column's type, so the database may
 // still round or cut a value of which the driver declares no limit.
 //
-// It knows of no foreign key, so it loads tables in no particular order and refuses the
-// mode refresh, whose DELETE might cascade.
+// It refuses the mode refresh, whose DELETE might cascade.
 package sqldb
 
 import (
@@ -64,6 +63,10 @@ type Dialect struct {
 	Tables func(ctx context.Context, conn *sql.Conn, schema string) ([]string, error)
 	// PrimaryKey returns a table's. Nil knows of none, so a reader must name its split key.
 	PrimaryKey func(ctx context.Context, conn *sql.Conn, schema, table string) ([]string, error)
+	// Parents lists the tables, in the same schema, to which a table has foreign keys. They
+	// are loaded before it; a cycle needs CREATE TABLE AS, for staging. Nil lets a job load
+	// only one table that already exists.
+	Parents func(ctx context.Context, conn *sql.Conn, schema, table string) ([]string, error)
 	// Upsert returns the statement that stores rows, a VALUES list, and updates those that
 	// have the same key. All names are quoted. It needs PrimaryKey; nil means no upsert.
 	Upsert func(table string, columns, key []string, rows string) string

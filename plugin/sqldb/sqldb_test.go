@@ -43,7 +43,10 @@ func postgres(db *sql.DB) *sqldb.DB {
 			return list(ctx, conn, "select string_agg(tablename, ' ') from pg_tables where schemaname = 'public'")
 		},
 		PrimaryKey: func(ctx context.Context, conn *sql.Conn, _, table string) ([]string, error) {
-			return list(ctx, conn, "select string_agg(column_name, ' ') from information_schema.key_column_usage where table_name = $1", table)
+			return list(ctx, conn, "select string_agg(column_name, ' ') from information_schema.key_column_usage where table_name = $1 and constraint_name like '%pkey'", table)
+		},
+		Parents: func(ctx context.Context, conn *sql.Conn, _, table string) ([]string, error) {
+			return list(ctx, conn, "select string_agg(confrelid::regclass::text, ' ') from pg_constraint where contype = 'f' and conrelid::regclass::text = $1", table)
 		},
 		Upsert: func(table string, columns, key []string, rows string) string {
 			all := strings.Join(columns, ", ")
@@ -161,6 +164,28 @@ func TestValuesAndTheirTypesAreKept(t *testing.T) {
 	}
 }
 
+func TestParentsAreLoadedFirstOrTheJobIsRefused(t *testing.T) {
+	src, dst := testserver.NewDatabase(t, testserver.Postgres), testserver.NewDatabase(t, testserver.Postgres)
+	const tables = "create table b (id int primary key); create table a (id int primary key references b, span interval); " +
+		"create table tree (id int primary key, up int references tree, at timestamp(6))"
+	src.Exec(t, tables, "insert into b values (1)", "insert into a values (1, '1 day')",
+		"insert into tree select i, nullif(i + 1, 2001), '2024-01-02 03:04:05.678901' from generate_series(1, 2000) i")
+	dst.Exec(t, tables)
+
+	blind := postgres(dst.DB)
+	blind.Dialect.Parents = nil
+	if _, err := (job{Reader: from(postgres(src.DB), "a,b"), Writer: into(blind, "", "")}).Run(t.Context()); err == nil || !strings.Contains(err.Error(), "Parents") {
+		t.Errorf("got %v", err)
+	}
+	run(t, job{Reader: from(postgres(src.DB), "a,b"), Writer: into(postgres(dst.DB), "", "")})
+	for _, mode := range []database.Mode{database.Insert, database.Upsert} {
+		run(t, job{Reader: from(postgres(src.DB), "tree"), Writer: into(postgres(dst.DB), "", mode)})
+	}
+	for _, table := range []string{"a", "b", "tree"} {
+		equal(t, dst.Rows(t, "select * from "+table+" order by id"), src.Rows(t, "select * from "+table+" order by id"))
+	}
+}
+
 func TestTheZeroDialectCopiesATable(t *testing.T) {
 	db := sqlite(t, "create table src (id integer, name text, other); insert into src values (1, 'a', 1.5), (2, null, x'ff'); create table dst (other, name text, id integer)")
 	db.SetMaxOpenConns(2)
@@ -175,6 +200,7 @@ func TestTheZeroDialectCopiesATable(t *testing.T) {
 		"cannot list": {Reader: from(pool, "*"), Writer: into(pool, "dst", "")},
 		"write mode":  {Reader: from(pool, "src"), Writer: into(pool, "dst", database.Upsert)},
 		"refresh":     {Reader: from(pool, "src"), Writer: into(&sqldb.DB{DB: db, Dialect: sqldb.Dialect{Transactions: true}}, "dst", database.Refresh)},
+		"in preSql":   {Reader: from(pool, "src"), Writer: into(&sqldb.DB{DB: db, Dialect: sqldb.Dialect{Transactions: true}}, "missing", database.Refresh)},
 		"Pool":        {Reader: sqldb.NewReader(sqldb.ReaderConfig{URL: "jdbc:dm://127.0.0.1", Table: "t"}), Writer: into(pool, "dst", "")},
 	} {
 		if _, err := j.Run(t.Context()); err == nil || !strings.Contains(err.Error(), word) {

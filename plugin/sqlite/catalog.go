@@ -55,7 +55,7 @@ func (c conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Tab
 	}{
 		{`SELECT t.name, t.type, c.name, c.type, c."notnull", c.dflt_value IS NOT NULL, c.pk, c.hidden,
 				EXISTS (SELECT 1 FROM pragma_index_list(t.name) WHERE origin = 'pk'),
-				upper(c.type) = 'ANY' AND (SELECT strict FROM pragma_table_list(t.name) WHERE schema = 'main')
+				CASE upper(c.type) WHEN 'ANY' THEN (SELECT strict FROM pragma_table_list(t.name) WHERE schema = 'main') ELSE 0 END
 			FROM ` + tables + `, pragma_table_xinfo(t.name) c WHERE c.hidden <> 1 ORDER BY t.name, c.cid`, found.addColumn},
 		{`SELECT t.name, c.name FROM ` + tables + `, pragma_table_info(t.name) c WHERE c.pk > 0 ORDER BY t.name, c.pk`, found.addPrimaryKey},
 		{`SELECT t.name, c.seqno, c.name FROM ` + tables + `, pragma_index_list(t.name) i, pragma_index_info(i.name) c
