@@ -249,13 +249,24 @@ func TestOneMistakeIsOneFault(t *testing.T) {
 }
 
 func TestWhatIsIgnoredIsAWarning(t *testing.T) {
-	file, err := read(t, jobfile.Loader{}, jobText(`"owner": "me", "where": "d = '$day' and v$session", "where2": "old"`,
+	file, err := read(t, jobfile.Loader{}, jobText(`"owner": "me", "path": "$day", "where": "v$session", "set": "$env[0]", "where2": "old"`,
 		`"speed": {"bytes": -1, "channel": ""}`, `"setting": {}, "$schema": "job.schema.json"`))
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"2 owner: unknown key, ignored", "2 where: $day is not a defined variable, and stays as written", "2 where2: unknown key, ignored"}
+	want := []string{"2 owner: unknown key, ignored", "2 path: $day is not a defined variable, and stays as written", "2 where2: unknown key, ignored"}
 	if diff := cmp.Diff(want, brief(file.Warnings)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnUndefinedVariableNeverReachesSQL(t *testing.T) {
+	text := jobText(`"where": "d = '$day' and c = '${$}USD'", "connection": {"jdbcUrl": "u", "querySql": ["select $1, $body$, $id"]}`, "", "")
+	want := []string{
+		"2 where: the variable day is not defined; pass -Dday=VALUE, or write ${$} for a dollar sign",
+		"2 connection.querySql[0]: the variable id is not defined; pass -Did=VALUE, or write ${$} for a dollar sign",
+	}
+	if diff := cmp.Diff(want, faults(t, jobfile.Loader{}, text)); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -10,6 +10,10 @@ import (
 
 const envPrefix = "env:"
 
+// In these keys a $name that stayed as written would select no rows, or delete none, and the
+// job would succeed.
+const sqlKeys = "where query querySql preSql postSql"
+
 type undefinedVariable struct {
 	node   *tree.Node
 	name   string
@@ -48,8 +52,8 @@ func (l *load) reportVariables(undefined []undefinedVariable) (needs []string) {
 		hidden := !whole && !strings.Contains(v.node.Name+l.publicText(v.node), v.name)
 		var message string
 		switch {
-		case !v.braced:
-			if !hidden && v.node.Path() != "$schema" {
+		case !v.braced && (hidden || !isOneOf(sqlKeys, v.node.Key())):
+			if !hidden && v.name != "schema" && v.name != "env" { // which JSON Schema and expr spell so
 				l.warn(v.node, "$%s is not a defined variable, and stays as written", v.name)
 			}
 			continue
@@ -64,6 +68,8 @@ func (l *load) reportVariables(undefined []undefinedVariable) (needs []string) {
 		case l.VarsUnknown && settable(v.name):
 			needs = append(needs, v.name)
 			continue
+		case !v.braced:
+			message = "the variable " + v.name + " is not defined; pass -D" + v.name + "=VALUE, or write ${$} for a dollar sign"
 		default:
 			message = "the variable " + v.name + " is not defined; pass -D" + v.name + "=VALUE, or write ${env:" + v.name + "} to read the environment"
 		}
