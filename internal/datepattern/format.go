@@ -5,17 +5,8 @@ import (
 	"time"
 )
 
-// Append appends t, as its own zone shows it.
-func (p *Pattern) Append(dst []byte, t time.Time) []byte {
-	_, offset := t.Zone()
-	if p.hasOffset && offset%60 != 0 {
-		offset = 0 // no pattern can spell the offsets of local mean time
-	}
-	return p.AppendReading(dst, t.UTC().Add(time.Duration(offset)*time.Second), offset)
-}
-
 // AppendReading appends the date and clock that t shows, as those of a zone that lies
-// offset seconds east of UTC. It spares the caller a [time.Location].
+// offset seconds east of UTC.
 func (p *Pattern) AppendReading(dst []byte, t time.Time, offset int) []byte {
 	year, month, day := t.Date()
 	hour, minute, second := t.Clock()

@@ -5,18 +5,9 @@ import (
 	"time"
 )
 
-// Parse reads the whole of text. Fields that the pattern lacks are those of
-// 1970-01-01 00:00:00 UTC.
-func (p *Pattern) Parse(text string) (time.Time, bool) {
-	t, offset, ok := p.ParseReading(text)
-	if offset != 0 {
-		t = t.Add(-time.Duration(offset) * time.Second).In(time.FixedZone("", offset))
-	}
-	return t, ok
-}
-
-// ParseReading is like Parse, but returns the date and clock as if they were those of UTC,
-// and beside them the offset in seconds. It allocates no [time.Location].
+// ParseReading reads the whole of text. It returns the date and clock as if they were those
+// of UTC, and beside them the offset in seconds. Fields that the pattern lacks are those of
+// 1970-01-01 00:00:00.
 func (p *Pattern) ParseReading(text string) (t time.Time, offset int, ok bool) {
 	r := reading{rest: text, year: 1970, month: 1, day: 1, yearDay: -1, weekday: -1, half: -1}
 	for i := range p.parts {
