@@ -7,6 +7,7 @@
 package parquet
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -36,18 +37,45 @@ type Format struct {
 	// otherwise microseconds.
 	TimeUnit time.Duration
 
-	// Names, if set, names all the columns that are written, in order.
-	Names []string
-
 	// Types stores the columns of these names as other types than the source's.
-	Types []plugin.Column
+	Types map[string]plugin.Type
 
-	// DataX converts to those types under [plugin.Formats.DataX].
-	DataX bool
+	dataX   bool          // values are converted under [plugin.Formats.DataX]
+	byPlace plugin.Schema // the names and types of all columns, or nil for the source's
+}
+
+// DataX returns the format as DataX's writers have it: columns, unless nil, gives the name
+// and type of each column by its place, and values are converted under [plugin.Formats.DataX].
+// It fails if [Format.Codec] cannot be codec.
+func DataX(codec string, columns plugin.Schema) (Format, error) {
+	_, err := codecNamed(codec)
+	return Format{Codec: codec, dataX: true, byPlace: columns}, err
 }
 
 // Suffix implements [file.Format].
 func (Format) Suffix() string { return ".parquet" }
+
+func (f Format) validate() error {
+	var faults []error
+	if _, err := codecNamed(f.Codec); err != nil {
+		faults = append(faults, plugin.BadParam("codec", "%w", err))
+	}
+	if !slices.Contains([]time.Duration{0, time.Millisecond, time.Microsecond, time.Nanosecond}, f.TimeUnit) {
+		faults = append(faults, plugin.BadParam("timeUnit", "it must be ms, us or ns"))
+	}
+	if f.RowGroupRows < 0 {
+		faults = append(faults, plugin.BadParam("rowGroupRows", "it cannot be negative"))
+	}
+	if f.RowGroupBytes < 0 {
+		faults = append(faults, plugin.BadParam("rowGroupBytes", "it cannot be negative"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Types)) {
+		if f.Types[name].Pattern != "" {
+			faults = append(faults, plugin.BadParam("types."+name, "Parquet stores no date pattern; give it to the reader"))
+		}
+	}
+	return errors.Join(faults...)
+}
 
 type params struct {
 	Columns       []string               `doc:"Reading: the columns to read, in this order. Default: all."`
@@ -61,20 +89,13 @@ type params struct {
 // Extension teaches filereader and filewriter the format "parquet".
 func Extension() file.Extension {
 	return file.FormatExtension("parquet", "Apache Parquet.", []string{".parquet", ".parq"}, func(p params) (file.Format, error) {
-		f := Format{Columns: p.Columns, Codec: p.Codec, RowGroupRows: p.RowGroupRows, RowGroupBytes: p.RowGroupBytes}
+		f := Format{Columns: p.Columns, Codec: p.Codec, RowGroupRows: p.RowGroupRows, RowGroupBytes: p.RowGroupBytes, Types: p.Types}
 		if p.TimeUnit != "" {
 			var err error
 			if f.TimeUnit, err = time.ParseDuration("1" + p.TimeUnit); err != nil {
 				f.TimeUnit = -1
 			}
 		}
-		for _, name := range slices.Sorted(maps.Keys(p.Types)) {
-			t := p.Types[name]
-			if t.Pattern != "" {
-				return nil, plugin.BadParam("types."+name, "Parquet stores no date pattern; give it to the reader")
-			}
-			f.Types = append(f.Types, t.Column(name))
-		}
-		return f, f.Validate()
+		return f, f.validate()
 	})
 }

@@ -2,8 +2,10 @@ package parquet
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -125,6 +127,17 @@ func TestSplitsInsideRowGroupsAgreeWithOnePass(t *testing.T) {
 				t.Errorf("%d channels read %d other records in %d tasks", channels, len(got.Records), got.Tasks)
 			}
 		}
+	}
+}
+
+func TestARowGroupIsCutOnlyToFeedTheChannels(t *testing.T) {
+	for groupRows, want := range map[int64]int{10_000: 6, 60_000: 2} {
+		path, _ := WriteFile(t, Format{Codec: "none", RowGroupRows: groupRows}, Orders(60_000), 1)
+		source, err := file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}).Open(t.Context(), plugin.Env{Channels: 2, Logger: slog.New(slog.DiscardHandler)})
+		Must(t, err)
+		splits, err := source.Split(t.Context(), 64)
+		Must(t, errors.Join(err, source.Close(t.Context())))
+		Equal(t, len(splits), want)
 	}
 }
 

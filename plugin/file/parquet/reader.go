@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -20,13 +21,15 @@ import (
 type openFile struct {
 	file.ReaderAtCloser
 	size   int64
+	footer *format.FileMetaData
 	groups []format.RowGroup
 	rows   int64
 	schema *fileSchema
 }
 
-func open(ctx context.Context, in *file.Input) (_ *openFile, err error) {
-	f := new(openFile)
+// open reads the footer of in, unless that is given.
+func open(ctx context.Context, in *file.Input, footer *format.FileMetaData) (_ *openFile, err error) {
+	f := &openFile{footer: footer}
 	if f.ReaderAtCloser, f.size, err = in.OpenAt(ctx); err != nil {
 		return nil, err
 	}
@@ -36,21 +39,22 @@ func open(ctx context.Context, in *file.Input) (_ *openFile, err error) {
 	return f, nil
 }
 
-func (f *openFile) load() error {
-	footer, err := readFooter(f, f.size)
-	if err != nil {
+func (f *openFile) load() (err error) {
+	if f.footer == nil {
+		if f.footer, err = readFooter(f, f.size); err != nil {
+			return err
+		}
+	}
+	if f.schema, err = newFileSchema(f.footer.Schema); err != nil {
 		return err
 	}
-	if f.schema, err = newFileSchema(footer.Schema); err != nil {
-		return err
-	}
-	f.groups = footer.RowGroups
+	f.groups = f.footer.RowGroups
 	for _, group := range f.groups {
 		if f.rows += group.NumRows; group.NumRows < 0 || f.rows > math.MaxInt64>>16 || f.rows < 0 {
 			return errors.New("its footer is damaged: a row group has an impossible number of rows")
 		}
 	}
-	for _, pair := range footer.KeyValueMetadata {
+	for _, pair := range f.footer.KeyValueMetadata {
 		var names []string
 		if pair.Key == decimalsKey && json.Unmarshal([]byte(pair.Value), &names) == nil {
 			for _, l := range f.schema.leaves {
@@ -93,9 +97,16 @@ func (f *openFile) fields(names []string) ([]*node, error) {
 type decoder struct {
 	schema   plugin.Schema
 	options  file.ReadOptions
-	selected bool // files may have other columns too
+	selected bool  // files may have other columns too
+	bytes    int64 // of all files
 	// idle holds the row readers of finished files, whose buffers are large.
 	idle sync.Pool
+	last atomic.Pointer[knownFooter]
+}
+
+type knownFooter struct {
+	in     *file.Input
+	footer *format.FileMetaData
 }
 
 // Inspect implements [file.Format].
@@ -104,6 +115,9 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 	if err := d.inspect(ctx, files[0], f.Columns); err != nil {
 		return file.Decoder{}, fmt.Errorf("%s: %w", files[0].Name, err)
 	}
+	for _, in := range files {
+		d.bytes += max(in.Size, 0)
+	}
 	for i := range d.schema {
 		// One file's promise says nothing of the others.
 		d.schema[i].NotNull = d.schema[i].NotNull && len(files) == 1
@@ -111,11 +125,11 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 	locate := func(_ *file.Input, part file.Range, position int64) string {
 		return fmt.Sprintf("row %d", part.Start+position)
 	}
-	return file.Decoder{Schema: d.schema, Split: split, Read: d.read, Locate: locate}, nil
+	return file.Decoder{Schema: d.schema, Split: d.split, Read: d.read, Locate: locate}, nil
 }
 
 func (d *decoder) inspect(ctx context.Context, in *file.Input, names []string) error {
-	f, err := open(ctx, in)
+	f, err := open(ctx, in, nil)
 	if err != nil {
 		return err
 	}
@@ -171,32 +185,19 @@ func alike(a, b plugin.Kind) bool {
 	return a == b || a == plugin.KindNull || b == plugin.KindNull || isNumber(a) && isNumber(b)
 }
 
-// split divides a file's rows. It cuts between row groups where one ends near enough,
-// because a range that starts inside one must first find its place in every column.
-func split(ctx context.Context, in *file.Input, want int) ([]file.Range, error) {
-	f, err := open(ctx, in)
-	if err != nil {
-		return nil, err
+// open opens in. The footer of a file that is split is decoded once for all its ranges.
+func (d *decoder) open(ctx context.Context, in *file.Input, isSplit bool) (*openFile, error) {
+	if !isSplit {
+		return open(ctx, in, nil)
 	}
-	defer f.Close()
-	var ranges []file.Range
-	var start, groupStart int64
-	groups, near := f.groups, f.rows/int64(max(want, 1))/4
-	for i := 1; i < want && f.rows > 0; i++ {
-		cut := f.rows * int64(i) / int64(want)
-		for groupStart+groups[0].NumRows <= cut {
-			groupStart, groups = groupStart+groups[0].NumRows, groups[1:]
-		}
-		if before, after := cut-groupStart, groupStart+groups[0].NumRows-cut; before <= min(near, after) {
-			cut -= before
-		} else if after <= near {
-			cut += after
-		}
-		if cut > start && cut < f.rows {
-			ranges, start = append(ranges, file.Range{Start: start, End: cut, Records: cut - start}), cut
-		}
+	if last := d.last.Load(); last != nil && last.in == in {
+		return open(ctx, in, last.footer)
 	}
-	return append(ranges, file.Range{Start: start, Records: f.rows - start}), nil
+	f, err := open(ctx, in, nil)
+	if err == nil {
+		d.last.Store(&knownFooter{in, f.footer})
+	}
+	return f, err
 }
 
 func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) error {
@@ -205,7 +206,7 @@ func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out
 		rows = new(rowReader)
 	}
 	defer d.idle.Put(rows)
-	f, err := open(ctx, in)
+	f, err := d.open(ctx, in, part.Start > 0 || part.End > 0)
 	if err != nil {
 		return err
 	}

@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -41,7 +41,7 @@ type layout struct {
 
 // Encoder implements [file.Format].
 func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
-	if err := f.Validate(); err != nil {
+	if err := f.validate(); err != nil {
 		return file.Encoder{}, err
 	}
 	stored, err := f.storedSchema(table.Schema)
@@ -52,7 +52,7 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		source: table.Schema, formats: options.Env.Formats,
 		groupRows: cmp.Or(f.RowGroupRows, defaultRowGroupRows), groupBytes: cmp.Or(f.RowGroupBytes, defaultRowGroupBytes),
 	}
-	if f.DataX {
+	if f.dataX {
 		l.formats = l.formats.DataX()
 	}
 	l.codec, _ = codecNamed(f.Codec)
@@ -67,49 +67,28 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 	return file.Encoder{Begin: l.begin, Join: l.join, Trailer: l.trailer, ReadBack: Format{}}, nil
 }
 
-// Validate reports the settings that are wrong.
-func (f Format) Validate() error {
-	var faults []error
-	if _, err := codecNamed(f.Codec); err != nil {
-		faults = append(faults, plugin.BadParam("codec", "%w", err))
-	}
-	if !slices.Contains([]time.Duration{0, time.Millisecond, time.Microsecond, time.Nanosecond}, f.TimeUnit) {
-		faults = append(faults, plugin.BadParam("timeUnit", "it must be ms, us or ns"))
-	}
-	if f.RowGroupRows < 0 {
-		faults = append(faults, plugin.BadParam("rowGroupRows", "it cannot be negative"))
-	}
-	if f.RowGroupBytes < 0 {
-		faults = append(faults, plugin.BadParam("rowGroupBytes", "it cannot be negative"))
-	}
-	return errors.Join(faults...)
-}
-
 // storedSchema returns source under the names and types that f asks for.
 func (f Format) storedSchema(source plugin.Schema) (plugin.Schema, error) {
 	switch {
 	case len(source) == 0:
 		return nil, errors.New("a Parquet file needs columns, and the source declares none")
-	case f.Names != nil && len(f.Names) != len(source):
-		return nil, fmt.Errorf("%d columns are named for the Parquet file, but the source has %d", len(f.Names), len(source))
+	case f.byPlace != nil && len(f.byPlace) != len(source):
+		return nil, fmt.Errorf("%d columns are named for the Parquet file, but the source has %d", len(f.byPlace), len(source))
 	}
 	stored, taken := slices.Clone(source), map[string]bool{}
+	copy(stored, f.byPlace)
 	for i := range stored {
-		if f.Names != nil {
-			stored[i].Name = f.Names[i]
-		}
 		if taken[stored[i].Name] {
 			return nil, fmt.Errorf("two columns are called %q, which a Parquet file cannot tell apart; rename one", stored[i].Name)
 		}
 		taken[stored[i].Name] = true
 	}
-	for _, c := range f.Types {
-		i := stored.Index(c.Name)
+	for _, name := range slices.Sorted(maps.Keys(f.Types)) {
+		i := stored.Index(name)
 		if i < 0 {
-			return nil, fmt.Errorf("a Parquet type is given for %q, but the columns are %s", c.Name, strings.Join(stored.Names(), ", "))
+			return nil, fmt.Errorf("a Parquet type is given for %q, but the columns are %s", name, strings.Join(stored.Names(), ", "))
 		}
-		c.Name = stored[i].Name
-		stored[i] = c
+		stored[i] = f.Types[name].Column(stored[i].Name)
 	}
 	return stored, nil
 }
@@ -302,7 +281,7 @@ func (l *layout) trailer(ctx context.Context, w io.Writer, parts []*file.Input) 
 	var groups []format.RowGroup
 	var offset int64
 	for _, part := range parts {
-		f, err := open(ctx, part)
+		f, err := open(ctx, part, nil)
 		if err != nil {
 			return fmt.Errorf("%s: %w", part.Name, err)
 		}

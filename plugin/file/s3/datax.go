@@ -137,19 +137,20 @@ func (f factories) writerConfig(p writerParams, key, format string) (file.Writer
 	if config.Naming.ID = file.Hex; !strings.EqualFold(format, "parquet") {
 		return config, errors.Join(append(faults, err)...)
 	}
-	typed := parquet.Format{Codec: codec, DataX: true}
-	if typed.Validate() != nil {
-		faults = append(faults, plugin.BadParam("compress", "%q is no Parquet codec; use snappy, zstd, gzip, lz4 or none", codec))
-	}
 	if p.ParquetSchema != "" {
 		faults = append(faults, plugin.BadParam("parquetSchema", `it is not supported; list the columns in "column", with nested ones as string`))
 	}
+	var columns plugin.Schema
 	for i, c := range p.Column {
 		column, err := c.column()
 		if err != nil {
 			faults = append(faults, &plugin.ParamError{Key: fmt.Sprintf("column[%d].type", i), Err: err})
 		}
-		typed.Names, typed.Types = append(typed.Names, c.Name), append(typed.Types, column)
+		columns = append(columns, column)
+	}
+	typed, codecErr := parquet.DataX(codec, columns)
+	if codecErr != nil {
+		faults = append(faults, &plugin.ParamError{Key: "compress", Err: codecErr})
 	}
 	config.Format, config.Encoding, config.Naming.Suffix = typed, "", typed.Suffix()
 	return config, errors.Join(append(faults, err)...)
@@ -163,7 +164,7 @@ type ossWriterParams struct {
 	Suffix            string   `doc:"Ends the keys, after a dot."`
 	WriteSingleObject bool     `doc:"All channels write the one key that object names."`
 	MaxFileSize       uint32   `doc:"Starts another object once one has so many MB. Default: 100000."`
-	BlockSizeInMB     uint32   `doc:"The size of an upload's parts, at least 5, which is the default."`
+	BlockSizeInMB     uint32   `doc:"The size of an upload's parts, from 5, which is the default, to 256."`
 	Encrypt           bool     `doc:"Asks for server-side encryption with AES-256."`
 	GenerateEmptyFile *bool    `doc:"False writes no object where there are no records."`
 	Partition         []string `doc:"Not supported: use filewriter's partitionBy."`
@@ -174,7 +175,7 @@ func (f factories) ossWriter(p ossWriterParams) (plugin.Writer[plugin.Record], e
 	config, err := f.writerConfig(p.writerParams, "fileFormat", p.FileFormat)
 	store := p.store("oss")
 	if store.Encrypt = p.Encrypt; p.BlockSizeInMB > 0 {
-		store.PartSize = max(int64(p.BlockSizeInMB)<<20, minPartSize)
+		store.PartSize = min(max(int64(p.BlockSizeInMB)<<20, minPartSize), maxPartSize)
 	}
 	faults := []error{err, store.validate()}
 	if p.Path != "" && p.FileName != "" {

@@ -16,6 +16,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
 // Store is a bucket as a [file.Store]. Names are its keys.
@@ -48,11 +50,13 @@ type Store struct {
 
 	// Encrypt asks for server-side encryption with AES-256.
 	Encrypt bool
-	// PartSize is that of an upload's parts, of which each open file holds two in memory.
-	// It doubles after every 2,000 parts. Zero means 5 MiB.
+	// PartSize is that of an upload's parts, of which each open file holds one in memory, or
+	// two if it is alone. It doubles after every 2,000 parts. Zero means 5 MiB.
 	PartSize int64
 
-	// Transport carries the requests. Nil means a new one, which honours HTTPS_PROXY.
+	// Timeout is how long the server may be silent. Zero means a minute.
+	Timeout time.Duration
+	// Transport carries the requests. Nil means a new one, which honours Timeout and HTTPS_PROXY.
 	Transport http.RoundTripper
 
 	scheme string // of messages; empty means "s3"
@@ -92,6 +96,8 @@ func (s Store) Connect(context.Context) (file.Volume, error) {
 		if err != nil {
 			return file.Volume{}, err
 		}
+		// The library's own limit is only on the wait for an answer to start.
+		transport.DialContext, transport.ResponseHeaderTimeout = remote.Dialer(cmp.Or(s.Timeout, remote.DefaultTimeout)), 0
 		options.Transport, release = transport, transport.CloseIdleConnections
 	}
 	core, err := minio.NewCore(endpoint.Host, options)
@@ -127,7 +133,10 @@ func (s Store) validate() error {
 		faults = append(faults, plugin.BadParam("accessKey", "accessId and accessKey must be given together"))
 	}
 	if s.PartSize != 0 && (s.PartSize < minPartSize || s.PartSize > maxPartSize) {
-		faults = append(faults, plugin.BadParam("blockSizeInMB", "a part must have %d to %d MiB", minPartSize>>20, maxPartSize>>20))
+		faults = append(faults, plugin.BadParam("partSize", "a part must have %d to %d bytes", minPartSize, maxPartSize))
+	}
+	if s.Timeout < 0 {
+		faults = append(faults, plugin.BadParam("timeout", "it cannot be negative"))
 	}
 	return errors.Join(faults...)
 }
@@ -166,15 +175,16 @@ func (s Store) credentials() *credentials.Credentials {
 }
 
 type params struct {
-	Endpoint      string        `doc:"The server's URL. Default for s3://: AWS_ENDPOINT_URL, or else Amazon S3. Default for oss://: OSS_ENDPOINT."`
-	Region        string        `doc:"The bucket's region. Default: the endpoint's, then AWS_REGION, and else the server is asked."`
-	AccessID      string        `param:"accessId" doc:"The access key's id. Default: the AWS_ variables, then the AWS credentials file; for oss://, OSS_ACCESS_KEY_ID."`
-	AccessKey     plugin.Secret `doc:"The secret key."`
-	SessionToken  plugin.Secret `doc:"The token of temporary keys."`
-	InstanceRole  bool          `doc:"Take the keys from the role of this EC2 instance, ECS task or EKS pod."`
-	Addressing    string        `doc:"Where requests name the bucket: path or host. Default: host for Amazon, Google and Alibaba, and path for others."`
-	Encrypt       bool          `doc:"Writing: ask for server-side encryption with AES-256."`
-	BlockSizeInMB int64         `doc:"Writing: the size of an upload's parts. Default: 5."`
+	Endpoint     string        `doc:"The server's URL. Default for s3://: AWS_ENDPOINT_URL, or else Amazon S3. Default for oss://: OSS_ENDPOINT."`
+	Region       string        `doc:"The bucket's region. Default: the endpoint's, then AWS_REGION, and else the server is asked."`
+	AccessID     string        `param:"accessId" doc:"The access key's id. Default: the AWS_ variables, then the AWS credentials file; for oss://, OSS_ACCESS_KEY_ID."`
+	AccessKey    plugin.Secret `doc:"The secret key."`
+	SessionToken plugin.Secret `doc:"The token of temporary keys."`
+	InstanceRole bool          `doc:"Take the keys from the role of this EC2 instance, ECS task or EKS pod."`
+	Addressing   string        `doc:"Where requests name the bucket: path or host. Default: host for Amazon, Google and Alibaba, and path for others."`
+	Encrypt      bool          `doc:"Writing: ask for server-side encryption with AES-256."`
+	PartSize     int64         `doc:"Writing: the bytes in each part of an upload. Default: 5 MiB."`
+	Timeout      time.Duration `doc:"How long the server may be silent. Default: 1m."`
 }
 
 // Extension teaches filereader and filewriter the URLs s3://bucket/key and oss://bucket/key.
@@ -186,7 +196,7 @@ func storeAt(location *url.URL, p params) (file.Store, string, error) {
 	s := Store{
 		Bucket: location.Host, Endpoint: p.Endpoint, Region: p.Region, Addressing: Addressing(p.Addressing),
 		AccessID: p.AccessID, AccessKey: p.AccessKey, SessionToken: p.SessionToken, InstanceRole: p.InstanceRole,
-		Encrypt: p.Encrypt, PartSize: p.BlockSizeInMB << 20, scheme: location.Scheme,
+		Encrypt: p.Encrypt, PartSize: p.PartSize, Timeout: p.Timeout, scheme: location.Scheme,
 	}
 	if location.User != nil {
 		return nil, "", plugin.BadParam("accessId", "keys go here and in accessKey, or in the environment, but not in the URL")

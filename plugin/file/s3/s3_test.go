@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -49,15 +50,15 @@ func TestMinIO(t *testing.T) {
 	s := startServer(t)
 	storetest.Test(t, s.Store, newDir)
 	for name, test := range map[string]func(*testing.T, server){
-		"a failed upload is aborted":            failedUploadIsAborted,
-		"the server joins large parts":          serverJoinsParts,
-		"a broken download is taken up":         brokenDownload,
-		"versions are never mixed":              replacedObject,
-		"refusals name the cause":               refusals,
-		"URLs take keys from the environment":   urls,
-		"ossreader's patterns span directories": patterns,
-		"osswriter and s3writer name objects":   dataXWriters,
-		"osswriter and ossreader take Parquet":  dataXParquet,
+		"a failed upload is aborted":              failedUploadIsAborted,
+		"the server joins large parts":            serverJoinsParts,
+		"a broken or silent download is taken up": brokenDownload,
+		"versions are never mixed":                replacedObject,
+		"refusals name the cause":                 refusals,
+		"URLs take keys from the environment":     urls,
+		"ossreader's patterns span directories":   patterns,
+		"osswriter and s3writer name objects":     dataXWriters,
+		"osswriter and ossreader take Parquet":    dataXParquet,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
@@ -108,7 +109,13 @@ func failedUploadIsAborted(t *testing.T, s server) {
 
 func serverJoinsParts(t *testing.T, s server) {
 	s.Encrypt = true
-	dir, v, noise := newDir(t), storetest.Connect(t, s), storetest.Noise(6<<20)
+	likeAmazon := s.watched(func(r *http.Request) error {
+		if strings.HasSuffix(r.Header.Get("X-Amz-Copy-Source"), "/small") && r.Header.Get("X-Amz-Copy-Source-Range") != "" {
+			return errors.New("a range of a small object cannot be copied")
+		}
+		return nil
+	})
+	dir, v, noise := newDir(t), storetest.Connect(t, likeAmazon), storetest.Noise(6<<20)
 	storetest.Put(t, v, dir+"/large", noise)
 	storetest.Put(t, v, dir+"/small", []byte("header,row"))
 	large, small := file.Section{Name: dir + "/large", Start: 3, End: 6 << 20}, file.Section{Name: dir + "/small", Start: 7, End: 10}
@@ -130,10 +137,13 @@ func brokenDownload(t *testing.T, s server) {
 	s.Endpoint = "http://" + proxy.Addr
 	v := storetest.Connect(t, s)
 	storetest.Put(t, v, name, noise)
-	proxy.MustStrike(t, testserver.Fault{Action: testserver.Cut, Direction: testserver.ToClient, Bytes: 1 << 20})
-	got, err := storetest.Get(t.Context(), v, name)
-	Must(t, err)
-	Equal(t, bytes.Equal(got, noise), true)
+	s.Timeout = time.Second
+	for action, v := range map[testserver.Action]file.Volume{testserver.Cut: v, testserver.Freeze: storetest.Connect(t, s)} {
+		proxy.MustStrike(t, testserver.Fault{Action: action, Direction: testserver.ToClient, Bytes: 1 << 20})
+		got, err := storetest.Get(t.Context(), v, name)
+		Must(t, err)
+		Equal(t, bytes.Equal(got, noise), true)
+	}
 }
 
 func replacedObject(t *testing.T, s server) {
@@ -145,8 +155,14 @@ func replacedObject(t *testing.T, s server) {
 	if n, err := r.ReadAt(buf, 7); n != 2 || !errors.Is(err, io.EOF) {
 		t.Errorf("at the end: %d, %v", n, err)
 	}
+	if n, err := r.ReadAt(buf, 9); n != 0 || !errors.Is(err, io.EOF) {
+		t.Errorf("past the end: %d, %v", n, err)
+	}
 	storetest.Put(t, writing, name, []byte("version 2"))
 	_, err = r.ReadAt(buf, 5)
+	Mentions(t, err, "replaced while")
+	storetest.Put(t, writing, name, []byte("3"))
+	_, err = reading.Open(t.Context(), name, 5)
 	Mentions(t, err, "replaced while")
 }
 

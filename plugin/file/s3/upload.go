@@ -1,19 +1,14 @@
 package s3
 
 import (
-	"bytes"
 	"context"
-	"crypto/md5"
-	"encoding/base64"
-	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 )
 
@@ -23,10 +18,6 @@ const (
 	maxPartSize     = 256 << 20
 	maxParts        = 10000
 	partsPerSize    = 2000
-
-	// copyPartSize keeps each copy within a server's patience, and 5 TB within maxParts.
-	copyPartSize = 512 << 20
-	copiesAtOnce = 4
 
 	// lingering is how long a request that must not be left half done outlasts its context.
 	lingering = 30 * time.Second
@@ -64,49 +55,57 @@ func (m *multipart) abort(ctx context.Context) error {
 	return m.explain(ctx, err)
 }
 
-// An upload fills one part while it sends another.
+// send uploads a part.
+func (m *multipart) send(ctx context.Context, number int, p *part) (minio.CompletePart, error) {
+	options := minio.PutObjectPartOptions{Md5Base64: p.checksum(), DisableContentSha256: true}
+	sent, err := m.core.PutObjectPart(ctx, m.name, m.key, m.id, number, p.reader(), p.size, options)
+	if err == nil { // or the transport may still be reading it
+		p.release()
+	}
+	return minio.CompletePart{PartNumber: number, ETag: sent.ETag}, m.explain(ctx, err)
+}
+
+// An upload fills a part and sends it. One that is alone fills its next part meanwhile;
+// several keep the network busy in turn, with half the memory.
 type upload struct {
 	multipart
 	ctx     context.Context
-	cancel  context.CancelFunc
+	end     func()
 	sending errgroup.Group
-	filling []byte
-	spare   []byte
+	filling *part
 	count   int // of the parts that were begun
 }
 
 func (b *bucket) create(ctx context.Context, name string) (file.Upload, error) {
-	u := &upload{multipart: multipart{bucket: b, key: keyOf(name)}}
-	u.ctx, u.cancel = context.WithCancel(ctx)
+	u := &upload{multipart: multipart{bucket: b, key: keyOf(name)}, filling: b.newPart()}
+	ctx, cancel := context.WithCancel(ctx)
+	b.uploads.Add(1)
+	u.ctx, u.end = ctx, sync.OnceFunc(func() { cancel(); b.uploads.Add(-1) })
 	return u, nil
 }
 
 func (u *upload) Write(p []byte) (written int, err error) {
 	for len(p) > 0 {
-		size := int(u.partSize << min(u.count/partsPerSize, 4))
-		if len(u.filling) == size {
-			if err := u.send(); err != nil {
+		room := u.partSize<<min(u.count/partsPerSize, 4) - u.filling.size
+		if room == 0 {
+			if err := u.endPart(); err != nil {
 				return written, err
 			}
 			continue
 		}
-		n := min(len(p), size-len(u.filling))
-		// A small file takes little, and a large one does not grow in many steps.
-		if needed := len(u.filling) + n; needed > cap(u.filling) && needed > size/8 {
-			u.filling = slices.Grow(u.filling, size-len(u.filling))
-		}
-		u.filling, p, written = append(u.filling, p[:n]...), p[n:], written+n
+		n, _ := u.filling.Write(p[:min(int64(len(p)), room)])
+		p, written = p[n:], written+n
 	}
 	return written, nil
 }
 
-// send starts to send the part that is filled, once the one before it has arrived.
-func (u *upload) send() error {
+// endPart starts to send the part that is filled, once the one before it has arrived.
+func (u *upload) endPart() error {
 	if err := u.sending.Wait(); err != nil {
 		return err
 	}
 	if u.count == maxParts {
-		return fmt.Errorf(`the object needs more than %d parts; raise "blockSizeInMB"`, maxParts)
+		return fmt.Errorf("the object needs more than %d parts; make them larger", maxParts)
 	}
 	if u.count == 0 {
 		if err := u.start(u.ctx); err != nil {
@@ -114,31 +113,30 @@ func (u *upload) send() error {
 		}
 	}
 	u.count++
-	data, number := u.filling, u.count
-	u.filling, u.spare = u.spare[:0], data
+	full, number := u.filling, u.count
+	u.filling = u.newPart()
 	u.sending.Go(func() error {
-		options := minio.PutObjectPartOptions{Md5Base64: checksum(data), DisableContentSha256: true}
-		part, err := u.core.PutObjectPart(u.ctx, u.name, u.key, u.id, number, bytes.NewReader(data), int64(len(data)), options)
-		u.parts = append(u.parts, minio.CompletePart{PartNumber: number, ETag: part.ETag})
-		return u.explain(u.ctx, err)
+		sent, err := u.send(u.ctx, number, full)
+		u.parts = append(u.parts, sent)
+		return err
 	})
-	return nil
-}
-
-// checksum is the Content-MD5 of data, which every such server checks.
-func checksum(data []byte) string {
-	sum := md5.Sum(data)
-	return base64.StdEncoding.EncodeToString(sum[:])
+	if u.uploads.Load() == 1 {
+		return nil
+	}
+	return u.sending.Wait()
 }
 
 func (u *upload) Commit() error {
-	defer u.cancel()
-	if u.count == 0 {
+	defer u.end()
+	if p := u.filling; u.count == 0 {
 		u.versions.Delete(u.key)
-		_, err := u.core.PutObject(u.ctx, u.name, u.key, bytes.NewReader(u.filling), int64(len(u.filling)), checksum(u.filling), "", u.put)
+		_, err := u.core.PutObject(u.ctx, u.name, u.key, p.reader(), p.size, p.checksum(), "", u.put)
+		if err == nil {
+			p.release()
+		}
 		return u.explain(u.ctx, err)
 	}
-	if err := u.send(); err != nil {
+	if err := u.endPart(); err != nil {
 		return err
 	}
 	if err := u.sending.Wait(); err != nil {
@@ -148,88 +146,7 @@ func (u *upload) Commit() error {
 }
 
 func (u *upload) Abort(ctx context.Context) error {
-	u.cancel()
+	u.end()
 	_ = u.sending.Wait() // its part is thrown away
 	return u.abort(ctx)
-}
-
-// errNoCopy stands for the error that S3 may send after it has answered "200 OK".
-var errNoCopy = errors.New("the server gave up on a copy")
-
-func (b *bucket) rename(ctx context.Context, from, to string) error {
-	source, err := b.core.StatObject(ctx, b.name, keyOf(from), minio.StatObjectOptions{})
-	if err != nil {
-		return b.explain(ctx, err)
-	}
-	if source.Size > copyPartSize {
-		err = b.concat(ctx, to, []file.Section{{Name: from, End: source.Size}})
-	} else {
-		err = b.copy(ctx, keyOf(from), keyOf(to))
-	}
-	if err != nil {
-		return err
-	}
-	return b.remove(ctx, from)
-}
-
-func (b *bucket) copy(ctx context.Context, from, to string) error {
-	headers := map[string]string{}
-	if b.put.ServerSideEncryption != nil {
-		headers["X-Amz-Server-Side-Encryption"] = "AES256"
-	}
-	b.versions.Delete(to)
-	copied, err := b.core.CopyObject(ctx, b.name, from, b.name, to, headers, minio.CopySrcOptions{}, minio.PutObjectOptions{})
-	if err == nil && copied.ETag == "" {
-		return plugin.Transient(errNoCopy)
-	}
-	return b.explain(ctx, err)
-}
-
-// concat has the server copy sections into the parts of a new object.
-func (b *bucket) concat(ctx context.Context, to string, sections []file.Section) error {
-	pieces := cutForCopying(sections)
-	tooSmall := func(s file.Section) bool { return s.End-s.Start < minPartSize }
-	if len(pieces) == 0 || len(pieces) > maxParts || slices.ContainsFunc(pieces[:len(pieces)-1], tooSmall) {
-		return errors.ErrUnsupported
-	}
-	m := &multipart{bucket: b, key: keyOf(to), parts: make([]minio.CompletePart, len(pieces))}
-	if err := m.start(ctx); err != nil {
-		return err
-	}
-	copies, copying := errgroup.WithContext(ctx)
-	copies.SetLimit(copiesAtOnce)
-	for i, piece := range pieces {
-		copies.Go(func() (err error) {
-			m.parts[i], err = b.core.CopyObjectPart(copying, b.name, keyOf(piece.Name), b.name, m.key, m.id, i+1, piece.Start, piece.End-piece.Start, nil)
-			if err == nil && m.parts[i].ETag == "" {
-				return plugin.Transient(errNoCopy)
-			}
-			if minio.ToErrorResponse(err).Code == minio.NotImplemented {
-				return fmt.Errorf("the server cannot copy parts: %w", errors.ErrUnsupported)
-			}
-			return b.explain(copying, err)
-		})
-	}
-	err := copies.Wait()
-	if err == nil {
-		err = m.complete(ctx)
-	}
-	if err != nil {
-		live, cancel := context.WithTimeout(context.WithoutCancel(ctx), lingering)
-		defer cancel()
-		return errors.Join(err, m.abort(live))
-	}
-	return nil
-}
-
-// cutForCopying drops the empty sections, and cuts each large one into equal pieces.
-func cutForCopying(sections []file.Section) (pieces []file.Section) {
-	for _, s := range sections {
-		size := s.End - s.Start
-		count := (size + copyPartSize - 1) / copyPartSize
-		for i := range count {
-			pieces = append(pieces, file.Section{Name: s.Name, Start: s.Start + size*i/count, End: s.Start + size*(i+1)/count})
-		}
-	}
-	return pieces
 }
