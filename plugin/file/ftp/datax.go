@@ -13,13 +13,14 @@ import (
 )
 
 type serverParams struct {
-	Protocol       string        `param:"protocol,required" doc:"ftp or sftp."`
+	Protocol       string        `param:"protocol,required" doc:"ftp, ftps or sftp."`
 	Host           string        `param:"host,required" doc:"The server's name or address."`
-	Port           uint16        `doc:"Default: 21 for ftp, and 22 for sftp."`
+	Port           uint16        `doc:"Default: 21 for ftp and ftps, and 22 for sftp."`
 	Username       string        `param:"username,required" doc:"The user."`
 	Password       plugin.Secret `example:"\"\"" doc:"The password."`
 	Timeout        int           `doc:"How long the server may be silent, in milliseconds. Default: 60000."`
 	ConnectPattern string        `doc:"Ignored: transfers are always passive."`
+	tlsParams
 
 	UseKey     bool          `doc:"For sftp: log in with a private key, and not with the password."`
 	KeyPath    string        `doc:"For sftp: the file of the private key. Default: ~/.ssh/id_ed25519, id_ecdsa and id_rsa."`
@@ -30,22 +31,24 @@ type serverParams struct {
 
 func (p serverParams) store() (file.Store, error) {
 	timeout := time.Duration(p.Timeout) * time.Millisecond
-	switch strings.ToLower(p.Protocol) {
-	case "ftp":
-		s := Store{Host: remote.Address(p.Host, cmp.Or(int(p.Port), 21)), User: p.Username, Password: p.Password, Timeout: timeout}
-		return s, s.validate()
+	switch protocol := strings.ToLower(p.Protocol); protocol {
+	case "ftp", "ftps":
+		s := Store{Host: remote.Address(p.Host, cmp.Or(int(p.Port), 21)), Username: p.Username, Password: p.Password, Timeout: timeout}
+		var err error
+		s.TLS, err = p.config(protocol == "ftps")
+		return s, errors.Join(err, s.validate())
 	case "sftp":
 		s := sftp.Store{
-			Host: remote.Address(p.Host, cmp.Or(int(p.Port), 22)), User: p.Username, Password: p.Password,
+			Host: remote.Address(p.Host, cmp.Or(int(p.Port), 22)), Username: p.Username, Password: p.Password,
 			HostKey: p.HostKey, KnownHosts: p.KnownHosts, Timeout: timeout,
 		}
 		// Addax's jobs name a key even where they do not use it.
 		if p.UseKey || p.Password == "" {
-			s.Password, s.KeyFile, s.KeyPassphrase = "", p.KeyPath, p.KeyPass
+			s.Password, s.KeyPath, s.KeyPass = "", p.KeyPath, p.KeyPass
 		}
 		return s, s.Validate()
 	default:
-		return nil, plugin.BadParam("protocol", "unknown protocol %q; use ftp or sftp", p.Protocol)
+		return nil, plugin.BadParam("protocol", "unknown protocol %q; use ftp, ftps or sftp", p.Protocol)
 	}
 }
 

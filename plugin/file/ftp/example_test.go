@@ -13,7 +13,7 @@ import (
 
 // This example needs a server, so it is compiled but not run.
 func Example() {
-	store := ftp.Store{Host: "files.example.com", User: "etl", Password: plugin.Secret(os.Getenv("FTP_PASSWORD"))}
+	store := ftp.Store{Host: "files.example.com", Username: "etl", Password: plugin.Secret(os.Getenv("FTP_PASSWORD"))}
 	job := container.Job[plugin.Record]{
 		Reader: file.NewReader(file.ReaderConfig{Store: store, Path: "exports/*.csv.gz"}),
 		Writer: file.NewWriter(file.WriterConfig{Path: "orders.csv"}),

@@ -2,7 +2,11 @@ package ftp
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -27,14 +31,18 @@ import (
 const password = "canary-9@x/"
 
 // The server is pyftpdlib. As an "old" one it has no MLSD or EPSV and never renames over a
-// file. It cannot read a file called "unreadable" past its start.
+// file. As a "secure" one it insists on TLS. It cannot read a file called "unreadable" past
+// its start.
 const serverScript = `
 import logging, os, sys
 from pyftpdlib.authorizers import DummyAuthorizer
 from pyftpdlib.filesystems import AbstractedFS
 from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.servers import FTPServer
-port, root, password, kind = sys.argv[1:]
+port, root, password, kind, certificate = sys.argv[1:]
+if kind == "secure":
+    from pyftpdlib.handlers import TLS_FTPHandler as FTPHandler
+    FTPHandler.certfile, FTPHandler.tls_control_required, FTPHandler.tls_data_required = certificate, True, True
 
 class Unreadable:
     def __init__(self, f): self.f = f
@@ -62,21 +70,51 @@ FTPServer(("127.0.0.1", int(port)), FTPHandler).serve_forever()
 
 // start returns a store, and the local directory that it serves.
 func start(t *testing.T, kind string) (Store, string) {
-	root := t.TempDir()
+	root, store, certificate := t.TempDir(), Store{Username: "ada", Password: password}, ""
+	if kind == "secure" {
+		certificate = newCertificate(t)
+		var err error
+		store.TLS, err = tlsParams{CAFile: certificate}.config(true)
+		Must(t, err)
+	}
 	for _, python := range []string{"python3", "/usr/bin/python3"} {
-		if exec.Command(python, "-c", "import pyftpdlib").Run() == nil {
+		if exec.Command(python, "-c", "import pyftpdlib, OpenSSL").Run() == nil {
 			server := testserver.Run(t, testserver.Program{Command: func(_ string, port int) (*exec.Cmd, error) {
-				return exec.Command(python, "-c", serverScript, fmt.Sprint(port), root, password, kind), nil
+				return exec.Command(python, "-c", serverScript, fmt.Sprint(port), root, password, kind, certificate), nil
 			}})
-			return Store{Host: server.Addr, User: "ada", Password: password}, root
+			store.Host = server.Addr
+			return store, root
 		}
 	}
-	testserver.Missing(t, "python3 with pyftpdlib")
+	testserver.Missing(t, "python3 with pyftpdlib and pyOpenSSL")
 	return Store{}, ""
 }
 
+// newCertificate returns a PEM file with a certificate for this machine, and its key.
+func newCertificate(t *testing.T) string {
+	public, private, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Subject: pkix.Name{CommonName: "test"}}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	Must(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	Must(t, err)
+	return Save(t, "server.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+}
+
+func TestFTPSLogsInOnlyToATrustedServer(t *testing.T) {
+	read := func(kind, scheme, params string) Result {
+		store, root := start(t, kind)
+		Must(t, os.WriteFile(root+"/a.csv", []byte("id\n7\n"), 0o600))
+		return ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": "%s://ada@%s/a.csv", "ftp": {"password": %q%s}}`, scheme, store.Host, password, params))
+	}
+	Equal(t, read("secure", "ftps", `, "anyCertificate": true`).Rows(), []string{"id=7"})
+	Mentions(t, read("secure", "ftps", "").Err, "unknown authority", "caFile")
+	Mentions(t, read("current", "ftps", "").Err, "AUTH")
+	Mentions(t, read("current", "ftp", `, "anyCertificate": true`).Err, "in the clear")
+}
+
 func TestServers(t *testing.T) {
-	for kind, top := range map[string]string{"current": "/", "old": ""} {
+	for kind, top := range map[string]string{"current": "/", "old": "", "secure": "/"} {
 		t.Run(kind, func(t *testing.T) {
 			store, _ := start(t, kind)
 			storetest.Test(t, store, func(*testing.T) string { return top + rand.Text() })

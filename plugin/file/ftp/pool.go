@@ -2,11 +2,13 @@ package ftp
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/textproto"
 	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +30,7 @@ type session struct {
 	*ftp.ServerConn
 	home    string
 	timeout time.Duration
+	tls     *tls.Config // nil in the clear
 
 	// alive ends when the session is cut, and with it every connection.
 	alive  context.Context
@@ -65,13 +68,16 @@ func (p *pool) login(ctx context.Context) (_ *session, err error) {
 	s.alive, s.cut = context.WithCancel(context.Background())
 	s.detach = context.AfterFunc(ctx, s.cut)
 	address := remote.Address(p.store.Host, 21)
-	if s.ServerConn, err = ftp.Dial(address, ftp.DialWithDialFunc(s.dial)); err == nil {
-		if err = s.Login(p.store.User, string(p.store.Password)); err != nil {
-			err = fmt.Errorf("logging in as %q: %w", p.store.User, err)
+	if s.ServerConn, err = ftp.Dial(address, s.dialOptions(address, p.store.TLS)...); err == nil {
+		if err = s.Login(p.store.Username, string(p.store.Password)); err != nil {
+			err = fmt.Errorf("logging in as %q: %w", p.store.Username, err)
 		}
 	}
 	if err == nil {
 		s.home, err = s.CurrentDir()
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		err = fmt.Errorf(`%w; to trust the certificate, name its file in "caFile"`, err)
 	}
 	if err != nil {
 		s.end()
@@ -128,37 +134,45 @@ func (s *session) absolute(name string) string {
 	return path.Join(s.home, name)
 }
 
-// dial makes the control connection and each data connection.
+func (s *session) dialOptions(address string, config *tls.Config) []ftp.DialOption {
+	options := []ftp.DialOption{ftp.DialWithDialFunc(s.dial)}
+	if config == nil {
+		return options
+	}
+	// Most servers take a transfer only if it resumes the TLS session of its own login.
+	s.tls = config.Clone()
+	s.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	if strings.HasSuffix(address, ":"+implicitPort) {
+		return append(options, ftp.DialWithTLS(s.tls))
+	}
+	return append(options, ftp.DialWithExplicitTLS(s.tls))
+}
+
+// dial makes the control connection and then each data connection. Given this func, the
+// library starts TLS only after AUTH TLS.
 func (s *session) dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: s.timeout}).DialContext(s.alive, network, address)
+	socket, err := remote.Dialer(s.timeout)(s.alive, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return &timedConn{conn, s.timeout, context.AfterFunc(s.alive, func() { _ = conn.Close() })}, nil
+	conn := sessionConn{socket, context.AfterFunc(s.alive, func() { _ = socket.Close() })}
+	switch {
+	case s.tls != nil && s.ServerConn != nil:
+		return secureTransfer{tls.Client(conn, s.tls)}, nil
+	case s.tls != nil && strings.HasSuffix(address, ":"+implicitPort):
+		return tls.Client(conn, s.tls), nil
+	default:
+		return conn, nil
+	}
 }
 
-// A timedConn fails a read or write that makes no progress for so long.
-type timedConn struct {
+// A sessionConn is closed when its session is cut, if not before.
+type sessionConn struct {
 	net.Conn
-	timeout time.Duration
-	detach  func() bool
+	detach func() bool
 }
 
-func (c *timedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-func (c *timedConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-func (c *timedConn) Close() error {
+func (c sessionConn) Close() error {
 	c.detach()
 	return c.Conn.Close()
 }

@@ -13,7 +13,7 @@ import (
 
 // This example needs a server, so it is compiled but not run.
 func Example() {
-	store := sftp.Store{Host: "files.example.com", User: "etl", KeyFile: os.Getenv("SFTP_KEY")}
+	store := sftp.Store{Host: "files.example.com", Username: "etl", KeyPath: os.Getenv("SFTP_KEY")}
 	job := container.Job[plugin.Record]{
 		Reader: file.NewReader(file.ReaderConfig{Store: store, Path: "exports/*.csv.gz"}),
 		Writer: file.NewWriter(file.WriterConfig{Path: "orders.csv"}),

@@ -27,14 +27,14 @@ const AnyHostKey = "any"
 // Store is an SSH server as a [file.Store]. A relative name starts in the user's directory.
 type Store struct {
 	// Host is a name or an address, with a port unless that is 22.
-	Host string
-	User string
+	Host     string
+	Username string
 
-	// Password and the private key in KeyFile are offered if they are set. Without either,
+	// Password and the private key in KeyPath are offered if they are set. Without either,
 	// those of ~/.ssh/id_ed25519, id_ecdsa and id_rsa are that need no passphrase.
-	Password      plugin.Secret
-	KeyFile       string
-	KeyPassphrase plugin.Secret
+	Password plugin.Secret
+	KeyPath  string
+	KeyPass  plugin.Secret
 
 	// HostKey is the server's public key, as "ssh-ed25519 AAAA..." or as the fingerprint
 	// "SHA256:...", or [AnyHostKey]. Empty means that KnownHosts must list the server.
@@ -62,7 +62,7 @@ func (s Store) Connect(ctx context.Context) (file.Volume, error) {
 	}
 	v := &server{
 		address: remote.Address(s.Host, 22), timeout: cmp.Or(s.Timeout, remote.DefaultTimeout), turn: make(chan struct{}, 1),
-		config: ssh.ClientConfig{User: s.User, Auth: logins, HostKeyCallback: check, HostKeyAlgorithms: hostKeyAlgorithms()},
+		config: ssh.ClientConfig{User: s.Username, Auth: logins, HostKeyCallback: check, HostKeyAlgorithms: hostKeyAlgorithms()},
 	}
 	if _, err := v.connection(ctx); err != nil {
 		return file.Volume{}, err
@@ -80,7 +80,7 @@ func (s Store) Validate() error {
 	if s.Host == "" {
 		faults = append(faults, plugin.BadParam("host", "the server is not named"))
 	}
-	if s.User == "" {
+	if s.Username == "" {
 		faults = append(faults, plugin.BadParam("username", "SFTP needs a user, here or in the URL: sftp://user@host/path"))
 	}
 	if _, err := fingerprintOf(s.HostKey); err != nil {
@@ -94,15 +94,15 @@ func (s Store) Validate() error {
 
 func (s Store) logins() (logins []ssh.AuthMethod, err error) {
 	var keys []ssh.Signer
-	if s.KeyFile != "" {
-		key, err := readKey(s.KeyFile, s.KeyPassphrase)
+	if s.KeyPath != "" {
+		key, err := readKey(s.KeyPath, s.KeyPass)
 		if err != nil {
-			return nil, fmt.Errorf("the private key %s: %w", s.KeyFile, err)
+			return nil, fmt.Errorf("the private key %s: %w", s.KeyPath, err)
 		}
 		keys = append(keys, key)
 	} else if s.Password == "" {
 		for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-			if key, err := readKey("~/.ssh/"+name, s.KeyPassphrase); err == nil {
+			if key, err := readKey("~/.ssh/"+name, s.KeyPass); err == nil {
 				keys = append(keys, key)
 			}
 		}
@@ -166,8 +166,8 @@ type params struct {
 // Extension teaches filereader and filewriter the URL sftp://user@host:port/path.
 func Extension() file.Extension {
 	return file.StoreExtension("sftp", "A directory on an SSH server.", []string{"sftp"}, func(location *url.URL, p params) (file.Store, string, error) {
-		s := Store{Host: location.Host, KeyFile: p.KeyPath, KeyPassphrase: p.KeyPass, HostKey: p.HostKey, KnownHosts: p.KnownHosts, Timeout: p.Timeout}
-		s.User, s.Password = remote.Login(location, p.Username, p.Password)
+		s := Store{Host: location.Host, KeyPath: p.KeyPath, KeyPass: p.KeyPass, HostKey: p.HostKey, KnownHosts: p.KnownHosts, Timeout: p.Timeout}
+		s.Username, s.Password = remote.Login(location, p.Username, p.Password)
 		return s, remote.Path(location), s.Validate()
 	})
 }

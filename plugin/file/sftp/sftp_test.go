@@ -27,7 +27,7 @@ import (
 func start(t *testing.T) (storetest.SSHServer, Store) {
 	t.Setenv("HOME", t.TempDir())
 	s := storetest.StartSSHServer(t)
-	return s, Store{Host: s.Addr, User: s.User, KeyFile: s.KeyFile, HostKey: fingerprint(s.HostKeys[0])}
+	return s, Store{Host: s.Addr, Username: s.User, KeyPath: s.KeyFile, HostKey: fingerprint(s.HostKeys[0])}
 }
 
 func try(t *testing.T, store Store) error {
@@ -85,12 +85,12 @@ func TestHostKeysAreChecked(t *testing.T) {
 
 func TestPrivateKeys(t *testing.T) {
 	server, store := start(t)
-	store.KeyFile = server.LockedKeyFile
+	store.KeyPath = server.LockedKeyFile
 	Mentions(t, try(t, store), `"keyPass"`)
-	store.KeyPassphrase = storetest.KeyPassphrase
+	store.KeyPass = storetest.KeyPassphrase
 	Must(t, try(t, store))
 
-	store.KeyFile, store.KeyPassphrase = "", ""
+	store.KeyPath, store.KeyPass = "", ""
 	Mentions(t, try(t, store), `needs a "password" or a "keyPath"`)
 	Must(t, os.Mkdir(expandHome("~/.ssh"), 0o700))
 	Must(t, os.WriteFile(expandHome("~/.ssh/id_ed25519"), []byte(Load(t, server.KeyFile)), 0o600))

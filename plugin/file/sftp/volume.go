@@ -142,6 +142,8 @@ type upload struct {
 	handle
 	server *server
 	name   string
+	// buffer gathers a window, since each write waits for the server.
+	buffer *bufio.Writer
 }
 
 func (s *server) create(ctx context.Context, name string) (file.Upload, error) {
@@ -157,13 +159,16 @@ func (s *server) create(ctx context.Context, name string) (file.Upload, error) {
 	if err != nil {
 		return nil, err
 	}
+	u.buffer = bufio.NewWriterSize(&u.handle, window)
 	return u, nil
 }
 
-func (u *upload) Write(p []byte) (n int, err error) {
+func (u *upload) Write(p []byte) (int, error) { return u.buffer.Write(p) }
+
+func (h *handle) Write(p []byte) (n int, err error) {
 	for piece := range slices.Chunk(p, window) {
-		err := u.conn.do(u.ctx, func() error {
-			_, err := u.file.Write(piece)
+		err := h.conn.do(h.ctx, func() error {
+			_, err := h.file.Write(piece)
 			return err
 		})
 		if status, ok := errors.AsType[*sftp.StatusError](err); ok && status.FxCode() == sftp.ErrSSHFxFailure {
@@ -178,6 +183,9 @@ func (u *upload) Write(p []byte) (n int, err error) {
 }
 
 func (u *upload) Commit() error {
+	if err := u.buffer.Flush(); err != nil {
+		return err
+	}
 	if _, ok := u.conn.HasExtension("fsync@openssh.com"); ok {
 		// Flushing a large file may take a disk far longer than any other request.
 		const patience = 10
