@@ -33,9 +33,9 @@ func (f *outputFlags) add(flags *pflag.FlagSet) {
 // runFlags are the flags of every command that runs a whole job.
 type runFlags struct {
 	outputFlags
-	dryRun            bool
-	resume, startOver bool
-	metrics           string
+	resumeFlags
+	dryRun  bool
+	metrics string
 
 	dataX bool
 	jobID int64
@@ -43,18 +43,14 @@ type runFlags struct {
 
 func (f *runFlags) add(flags *pflag.FlagSet) {
 	f.outputFlags.add(flags)
+	f.resumeFlags.add(flags)
 	addMetricsFlag(flags, &f.metrics)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "connect, check and print the plan, and change nothing")
-	flags.BoolVar(&f.resume, "resume", false, "go on with the unfinished run in the state, even if it is old or the job has changed")
-	flags.BoolVar(&f.startOver, "start-over", false, "discard the unfinished run in the state; rows that it committed stay")
 }
 
 // run runs the jobs of a file until one fails, and reports whatever happens, a failure to
 // load the file included.
 func (a *app) run(ctx context.Context, f *runFlags, load func() (*jobfile.File, error)) error {
-	if f.resume && f.startOver {
-		return usageError{errors.New("--resume and --start-over exclude each other")}
-	}
 	return a.reporting(f.report, func(outcome *outcome) error {
 		file, err := load()
 		if err != nil {
@@ -84,18 +80,6 @@ func (a *app) run(ctx context.Context, f *runFlags, load func() (*jobfile.File, 
 		}
 		return nil
 	})
-}
-
-func (f *runFlags) setPolicy(state *container.State) error {
-	switch {
-	case (f.resume || f.startOver) && state.Store == nil:
-		return usageError{errors.New("--resume and --start-over need a state: give --state, or set job.setting.state")}
-	case f.resume:
-		state.Policy = container.ResumeAnyway
-	case f.startOver:
-		state.Policy = container.StartOver
-	}
-	return nil
 }
 
 func (a *app) runJob(ctx context.Context, f *runFlags, j job, stdout jobfile.Stdout, outcome *outcome) error {

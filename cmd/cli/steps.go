@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) planCommand() *cobra.Command {
-	return a.stepCommand(&cobra.Command{
+	var flags resumeFlags
+	cmd := a.stepCommand(&cobra.Command{
 		Use:   "plan JOB DIR",
 		Short: "First of three steps: prepare the target, and write the plan",
 		Long: `Plan, group and finish are "run" in three steps, for a scheduler that spreads a job over
@@ -27,9 +28,12 @@ when those of the lines above are done.`,
 		Example: a.examples(`plan job.json /shared/run`, `group job.json /shared/run 0`, `finish job.json /shared/run`),
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, s step) error {
+		if err := flags.setPolicy(&s.Job.State); err != nil {
+			return err
+		}
 		plan, err := s.Plan(ctx)
 		if err != nil {
-			return err
+			return fmt.Errorf("%w%s", err, aftermath(container.Report{}, err, false))
 		}
 		s.outcome.Plans = append(s.outcome.Plans, plan)
 		if !plan.ExactlyOnce {
@@ -44,6 +48,8 @@ when those of the lines above are done.`,
 		}
 		return nil
 	})
+	flags.add(cmd.Flags())
+	return cmd
 }
 
 func (a *app) groupCommand() *cobra.Command {

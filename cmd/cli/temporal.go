@@ -87,12 +87,15 @@ func (a *app) runOnTemporal(ctx context.Context, t *temporalFlags, files *fileFl
 		return usageError{errors.New("with --temporal the job must be a file, which the workers read themselves")}
 	case files.state != "" || files.core != "" || f.metrics != "":
 		return usageError{fmt.Errorf(`with --temporal, give --state, --core and --metrics to "%s worker"`, a.Name)}
-	case f.resume || f.startOver || f.dataX:
-		return usageError{errors.New("--resume, --start-over and --datax do not go with --temporal")}
+	case f.dataX:
+		return usageError{errors.New("--datax does not go with --temporal")}
 	}
 	return a.reporting(f.report, func(outcome *outcome) error {
 		request, err := a.request(files, path)
 		if err != nil {
+			return err
+		}
+		if request.Policy, err = f.policy(); err != nil {
 			return err
 		}
 		connection, err := t.dial(ctx, a.logger(f.level))
