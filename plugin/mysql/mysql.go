@@ -14,6 +14,7 @@
 //	socketTimeout           the same, for each read and write; none by default
 //	useCompression          true or false
 //	sessionVariables        assignments for each session, as in sql_mode='',innodb_lock_wait_timeout=5
+//	initSql                 a statement for each session
 //	zeroDateTimeBehavior    convertToNull reads 0000-00-00 as NULL, and counts it as "zero dates";
 //	                        it is the default of JDBC URLs only, where exception turns it off
 //	allowCleartextPasswords true for accounts that PAM, LDAP or a cloud's IAM checks
@@ -28,7 +29,6 @@ package mysql
 import (
 	"database/sql"
 
-	"github.com/sluice-etl/sluice/internal/mysqlurl"
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
@@ -57,13 +57,4 @@ func NewWriter(config WriterConfig) plugin.Writer[plugin.Record] {
 // Factories returns mysqlreader and mysqlwriter, for job files.
 func Factories() []plugin.Factory {
 	return sqlcore.Factories("mysql", "MySQL or MariaDB", open)
-}
-
-// OpenDB returns a pool for the database at a URL, without connecting.
-func OpenDB(url string) (*sql.DB, error) {
-	address, err := mysqlurl.Parse(url, "", "")
-	if err != nil {
-		return nil, err
-	}
-	return address.OpenDB()
 }
