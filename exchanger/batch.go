@@ -57,7 +57,7 @@ type pool[T any] struct {
 	records, bytes int // the most in one batch
 	queue          channel.Config
 	sizer          slot.Sizer[T]
-	reusable       bool
+	recycle        func(*T) // nil unless T is reusable
 
 	mu   sync.Mutex
 	free []*batch[T]
@@ -71,13 +71,16 @@ func newPool[T any](buffer Buffer) *pool[T] {
 	// Half of the bytes are for the channel, and a quarter for the batch at either end.
 	bytes := max(1, buffer.ByteCapacity/4)
 	records := min(buffer.Size, bytes/max(1, int(unsafe.Sizeof(record)))+1)
-	return &pool[T]{
-		records:  records,
-		bytes:    bytes,
-		queue:    channel.Config{Capacity: min(buffer.Capacity/records, maxBatches), ByteCapacity: 2 * bytes},
-		sizer:    slot.NewSizer[T](),
-		reusable: slot.Reusable[T](),
+	p := &pool[T]{
+		records: records,
+		bytes:   bytes,
+		queue:   channel.Config{Capacity: min(buffer.Capacity/records, maxBatches), ByteCapacity: 2 * bytes},
+		sizer:   slot.NewSizer[T](),
 	}
+	if slot.Reusable[T]() {
+		p.recycle = slot.Emptier[T]()
+	}
+	return p
 }
 
 func (p *pool[T]) get() *batch[T] {
@@ -96,14 +99,14 @@ func (p *pool[T]) put(b *batch[T]) {
 	// The slot after the last record may hold one that was filtered out.
 	used := min(b.length+1, len(b.slots))
 	switch {
-	case p.reusable:
+	case p.recycle != nil:
 		if !b.lined && b.length > 1 {
 			p.lineUp(b)
 		}
 		for i := used; i < b.touched; i++ {
 			// The first call keeps a buffer that its record needed; the second finds it idle.
-			slot.Empty(&b.slots[i])
-			slot.Empty(&b.slots[i])
+			p.recycle(&b.slots[i])
+			p.recycle(&b.slots[i])
 		}
 	case !p.sizer.Flat():
 		clear(b.slots[:used])

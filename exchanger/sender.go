@@ -45,7 +45,7 @@ type sender[T any] struct {
 func (x *exchange[T]) send(ctx context.Context) error {
 	s := &sender[T]{
 		x: x, ctx: ctx, position: 1,
-		sizer: x.pool.sizer, recycle: slot.Recycler[T](), transforms: len(x.Transformers) > 0,
+		sizer: x.pool.sizer, recycle: x.pool.recycle, transforms: len(x.Transformers) > 0,
 	}
 	alert := func() { s.attention.Store(true) }
 	s.timer = time.AfterFunc(linger, alert)

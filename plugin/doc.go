@@ -11,5 +11,6 @@
 //
 // Connectors that learn their columns at run time exchange a [Record], whose values
 // change kind only through a [Converter]. [ReadAs] and [WriteAs] bind such connectors to
-// a host's own struct, and a [Registry] gives them names in job files.
+// a host's own struct, [AsRecords] makes one of a reader of structs, and a [Registry] gives
+// them names in job files.
 package plugin

@@ -49,7 +49,7 @@ func (r mapReader[A, B]) Open(ctx context.Context, env Env) (Source[B], error) {
 		Tables: tables, Repeatable: inner.Repeatable, Split: inner.Split, CheapSplits: inner.CheapSplits,
 		Locate: inner.Locate, Cursor: inner.Cursor, Release: inner.Release, Lifecycle: inner.Lifecycle,
 		Read: func(ctx context.Context, task Task, out Sender[B]) error {
-			s := &mapSender[A, B]{ctx: ctx, f: makers[task.Split.Table](), out: pinnedSender[B]{Sender: out, position: 1}}
+			s := &mapSender[A, B]{ctx: ctx, f: makers[task.Split.Table](), empty: slot.Emptier[A](), out: pinnedSender[B]{Sender: out, position: 1}}
 			// The first error counts, even if the reader has swallowed or reworded it.
 			return s.out.fail(inner.Read(ctx, task, s))
 		},
@@ -60,6 +60,7 @@ func (r mapReader[A, B]) Open(ctx context.Context, env Env) (Source[B], error) {
 type mapSender[A, B any] struct {
 	ctx      context.Context
 	f        mapFunc[A, B]
+	empty    func(*A)
 	in, lent A
 	filling  bool // in has been handed out
 	out      pinnedSender[B]
@@ -72,7 +73,7 @@ func (s *mapSender[A, B]) Send(rec A) error {
 }
 
 func (s *mapSender[A, B]) Next() *A {
-	slot.Empty(&s.in)
+	s.empty(&s.in)
 	s.filling = true
 	return &s.in
 }

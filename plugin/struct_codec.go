@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // A codec moves values into and out of the fields of one Go type.
@@ -22,10 +23,13 @@ type codec struct {
 	verbatim       bool
 	nullable       bool
 	marshalsAsJSON bool
+	// isString says that set keeps the text of its value, which must therefore be a copy.
+	isString bool
 
-	set func(field reflect.Value, v Value) error // v is NULL only for a nullable type
+	// Fields are reached by their addresses, at a third of the cost of reflection.
+	set func(field unsafe.Pointer, v Value) error // v is NULL only for a nullable type
 	// get returns the field's value for a column of the given kind, perhaps as another.
-	get func(field reflect.Value, kind Kind) (Value, error)
+	get func(field unsafe.Pointer, kind Kind) (Value, error)
 }
 
 // natural returns the column that set and get work in, for a column of the given kind.
@@ -34,13 +38,6 @@ func (c *codec) natural(kind Kind) Column {
 		return Column{Kind: kind}
 	}
 	return c.column
-}
-
-func (c *codec) store(field reflect.Value, v Value) error {
-	if v.IsNull() && !c.nullable {
-		return errors.New("it cannot hold NULL; make it a pointer or an sql.Null")
-	}
-	return c.set(field, v)
 }
 
 // scanner is sql.Scanner, which would link all of database/sql.
@@ -63,9 +60,9 @@ func codecFor(t reflect.Type) codec {
 	case isBytes(reflect.Array) && t.Len() == 16:
 		return uuidCodec()
 	case pointer.Implements(reflect.TypeFor[scanner]()) && pointer.Implements(reflect.TypeFor[driver.Valuer]()):
-		return valuerCodec()
+		return valuerCodec(t)
 	case pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) && pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		return marshalerCodec()
+		return marshalerCodec(t)
 	case isBytes(reflect.Slice):
 		return bytesCodec(KindBytes)
 	default:
@@ -73,36 +70,49 @@ func codecFor(t reflect.Type) codec {
 	}
 }
 
-// simple makes the codec of a type whose values cannot be wrong.
-func simple(column Column, set func(reflect.Value, Value), get func(reflect.Value) Value) codec {
-	return codec{
-		column: column,
-		set:    func(f reflect.Value, v Value) error { set(f, v); return nil },
-		get:    func(f reflect.Value, _ Kind) (Value, error) { return get(f), nil },
-	}
-}
-
 func basicCodec(t reflect.Type) codec {
-	setFloat := func(f reflect.Value, v Value) { f.SetFloat(v.Float()) }
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Bool:
-		return simple(Column{Kind: KindBool}, func(f reflect.Value, v Value) { f.SetBool(v.Bool()) }, func(f reflect.Value) Value { return Bool(f.Bool()) })
+		return codec{
+			column: Column{Kind: KindBool},
+			set:    func(f unsafe.Pointer, v Value) error { *(*bool)(f) = v.Bool(); return nil },
+			get:    func(f unsafe.Pointer, _ Kind) (Value, error) { return Bool(*(*bool)(f)), nil },
+		}
 	case zero.CanInt():
-		return simple(Column{Kind: KindInt, Bits: t.Bits()}, func(f reflect.Value, v Value) { f.SetInt(v.Int()) }, func(f reflect.Value) Value { return Int(f.Int()) })
+		return [...]codec{1: integerCodec[int8](KindInt), 2: integerCodec[int16](KindInt), 4: integerCodec[int32](KindInt), 8: integerCodec[int64](KindInt)}[t.Size()]
 	case zero.CanUint():
-		return simple(Column{Kind: KindUint, Bits: t.Bits()}, func(f reflect.Value, v Value) { f.SetUint(v.Uint()) }, func(f reflect.Value) Value { return Uint(f.Uint()) })
+		return [...]codec{1: integerCodec[uint8](KindUint), 2: integerCodec[uint16](KindUint), 4: integerCodec[uint32](KindUint), 8: integerCodec[uint64](KindUint)}[t.Size()]
 	case t.Kind() == reflect.Float32:
-		return simple(Column{Kind: KindFloat32}, setFloat, func(f reflect.Value) Value { return Float32(float32(f.Float())) })
+		return codec{
+			column: Column{Kind: KindFloat32},
+			set:    func(f unsafe.Pointer, v Value) error { *(*float32)(f) = float32(v.Float()); return nil },
+			get:    func(f unsafe.Pointer, _ Kind) (Value, error) { return Float32(*(*float32)(f)), nil },
+		}
 	case t.Kind() == reflect.Float64:
-		return simple(Column{Kind: KindFloat64}, setFloat, func(f reflect.Value) Value { return Float64(f.Float()) })
+		return codec{
+			column: Column{Kind: KindFloat64},
+			set:    func(f unsafe.Pointer, v Value) error { *(*float64)(f) = v.Float(); return nil },
+			get:    func(f unsafe.Pointer, _ Kind) (Value, error) { return Float64(*(*float64)(f)), nil },
+		}
 	case t.Kind() == reflect.String:
 		return codec{
-			column: Column{Kind: KindText}, holds: printable,
-			set: func(f reflect.Value, v Value) error { f.SetString(string(v.Bytes())); return nil },
-			get: func(f reflect.Value, _ Kind) (Value, error) { return checkedText(f.String()) },
+			column: Column{Kind: KindText}, holds: printable, isString: true,
+			set: func(f unsafe.Pointer, v Value) error { *(*string)(f) = v.data; return nil },
+			get: func(f unsafe.Pointer, _ Kind) (Value, error) { return checkedText(*(*string)(f)) },
 		}
 	default:
 		return jsonCodec(t)
+	}
+}
+
+// integerCodec leaves it to the column's Bits to keep out what N cannot hold.
+func integerCodec[N int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](kind Kind) codec {
+	return codec{
+		column: Column{Kind: kind, Bits: 8 * int(unsafe.Sizeof(N(0)))},
+		set:    func(f unsafe.Pointer, v Value) error { *(*N)(f) = N(v.scalar(kind, kind)); return nil },
+		get: func(f unsafe.Pointer, _ Kind) (Value, error) {
+			return Value{head: head(kind), bits: uint64(*(*N)(f))}, nil
+		},
 	}
 }
 
@@ -118,80 +128,90 @@ func checkedText(s string) (Value, error) {
 
 func pointerCodec(t reflect.Type) codec {
 	elem := codecFor(t.Elem())
+	allocate := func() unsafe.Pointer { return reflect.New(t.Elem()).UnsafePointer() }
+	if t.Elem().Kind() == reflect.String { // the commonest, and reflection looks its type up each time
+		allocate = func() unsafe.Pointer { return unsafe.Pointer(new(string)) }
+	}
 	c := elem
 	c.nullable = true
-	c.set = func(f reflect.Value, v Value) error {
+	c.set = func(f unsafe.Pointer, v Value) error {
 		if v.IsNull() {
-			f.SetZero()
+			*(*unsafe.Pointer)(f) = nil
 			return nil
 		}
-		f.Set(reflect.New(t.Elem()))
-		return elem.set(f.Elem(), v)
+		target := allocate()
+		*(*unsafe.Pointer)(f) = target
+		return elem.set(target, v)
 	}
-	c.get = func(f reflect.Value, kind Kind) (Value, error) {
-		if f.IsNil() {
-			return Value{}, nil
+	c.get = func(f unsafe.Pointer, kind Kind) (Value, error) {
+		if target := *(*unsafe.Pointer)(f); target != nil {
+			return elem.get(target, kind)
 		}
-		return elem.get(f.Elem(), kind)
+		return Value{}, nil
 	}
 	return c
 }
 
+// sqlNullCodec is for a struct of a value, which comes first, and Valid.
 func sqlNullCodec(t reflect.Type) codec {
-	elem := codecFor(t.Field(0).Type)
+	elem, valid := codecFor(t.Field(0).Type), t.Field(1).Offset
 	c := elem
 	c.nullable, c.marshalsAsJSON = true, false
-	c.set = func(f reflect.Value, v Value) error {
+	c.set = func(f unsafe.Pointer, v Value) error {
 		if v.IsNull() {
-			f.SetZero()
+			reflect.NewAt(t, f).Elem().SetZero()
 			return nil
 		}
-		f.Field(1).SetBool(true)
-		return elem.set(f.Field(0), v)
+		*(*bool)(unsafe.Add(f, valid)) = true
+		return elem.set(f, v)
 	}
-	c.get = func(f reflect.Value, kind Kind) (Value, error) {
-		if !f.Field(1).Bool() {
+	c.get = func(f unsafe.Pointer, kind Kind) (Value, error) {
+		if !*(*bool)(unsafe.Add(f, valid)) {
 			return Value{}, nil
 		}
-		return elem.get(f.Field(0), kind)
+		return elem.get(f, kind)
 	}
 	return c
 }
 
-// address returns a pointer to a field as P, which unlike its value needs no allocation.
-func address[P any](f reflect.Value) P { return f.Addr().Interface().(P) }
+// address returns the pointer to a field of type t as the interface P.
+func address[P any](t reflect.Type, f unsafe.Pointer) P { return reflect.NewAt(t, f).Interface().(P) }
 
 func isDay(kind Kind) bool { return kind == KindDate || kind == KindTimestamp || kind == KindInstant }
 
 func timeValue(t time.Time, kind Kind) Value {
-	if kind == KindDate || kind == KindTimestamp {
-		return Timestamp(t)
+	if kind != KindDate && kind != KindTimestamp {
+		return Instant(t)
 	}
-	return Instant(t)
+	v := Timestamp(t)
+	if seconds, nanos := v.Unix(); kind == KindDate && seconds%secondsPerDay == 0 && nanos == 0 {
+		return UnixDate(seconds / secondsPerDay) // which spares it the converter
+	}
+	return v
 }
 
 func timeCodec() codec {
 	return codec{
 		column: Column{Kind: KindInstant}, holds: isDay, verbatim: true,
-		set: func(f reflect.Value, v Value) error { *address[*time.Time](f) = v.Time(); return nil },
-		get: func(f reflect.Value, kind Kind) (Value, error) { return timeValue(*address[*time.Time](f), kind), nil },
+		set: func(f unsafe.Pointer, v Value) error { *(*time.Time)(f) = v.Time(); return nil },
+		get: func(f unsafe.Pointer, kind Kind) (Value, error) { return timeValue(*(*time.Time)(f), kind), nil },
 	}
 }
 
 func durationCodec() codec {
 	return codec{
 		column: Column{Kind: KindInt}, holds: func(kind Kind) bool { return kind == KindTime }, verbatim: true,
-		set: func(f reflect.Value, v Value) error {
+		set: func(f unsafe.Pointer, v Value) error {
 			if v.Kind() == KindTime {
 				v = Int(int64(v.Duration()))
 			}
-			f.SetInt(v.Int())
+			*(*int64)(f) = v.Int()
 			return nil
 		},
-		get: func(f reflect.Value, kind Kind) (Value, error) {
-			switch d := time.Duration(f.Int()); {
+		get: func(f unsafe.Pointer, kind Kind) (Value, error) {
+			switch d := *(*time.Duration)(f); {
 			case kind != KindTime:
-				return Int(f.Int()), nil
+				return Int(int64(d)), nil
 			case d < 0 || d > 24*time.Hour:
 				return Value{}, fmt.Errorf("%v is no time of day", d)
 			default:
@@ -202,37 +222,40 @@ func durationCodec() codec {
 }
 
 func uuidCodec() codec {
-	return simple(Column{Kind: KindUUID},
-		func(f reflect.Value, v Value) { copy(f.Bytes(), v.Bytes()) },
-		func(f reflect.Value) Value { return UUID((*[16]byte)(f.Bytes())) })
+	return codec{
+		column: Column{Kind: KindUUID},
+		set:    func(f unsafe.Pointer, v Value) error { *(*[16]byte)(f) = [16]byte(v.Bytes()); return nil },
+		get:    func(f unsafe.Pointer, _ Kind) (Value, error) { return UUID((*[16]byte)(f)), nil },
+	}
 }
 
 // bytesCodec is for a slice, whose nil is NULL.
 func bytesCodec(kind Kind) codec {
-	c := simple(Column{Kind: kind},
-		func(f reflect.Value, v Value) {
-			if f.SetZero(); !v.IsNull() {
-				f.SetBytes(append([]byte{}, v.Bytes()...))
+	return codec{
+		column: Column{Kind: kind}, nullable: true,
+		set: func(f unsafe.Pointer, v Value) error {
+			if *(*[]byte)(f) = nil; !v.IsNull() {
+				*(*[]byte)(f) = append([]byte{}, v.Bytes()...)
 			}
+			return nil
 		},
-		func(f reflect.Value) Value {
-			if f.IsNil() {
-				return Value{}
+		get: func(f unsafe.Pointer, _ Kind) (Value, error) {
+			if b := *(*[]byte)(f); b != nil {
+				return Bytes(b), nil // the converter checks JSON
 			}
-			return Bytes(f.Bytes()) // the converter checks JSON
-		})
-	c.nullable = true
-	return c
+			return Value{}, nil
+		},
+	}
 }
 
-func marshalerCodec() codec {
+func marshalerCodec(t reflect.Type) codec {
 	return codec{
 		column: Column{Kind: KindText}, holds: printable,
-		set: func(f reflect.Value, v Value) error {
-			return address[encoding.TextUnmarshaler](f).UnmarshalText(v.Bytes())
+		set: func(f unsafe.Pointer, v Value) error {
+			return address[encoding.TextUnmarshaler](t, f).UnmarshalText(v.Bytes())
 		},
-		get: func(f reflect.Value, _ Kind) (Value, error) {
-			text, err := address[encoding.TextMarshaler](f).MarshalText()
+		get: func(f unsafe.Pointer, _ Kind) (Value, error) {
+			text, err := address[encoding.TextMarshaler](t, f).MarshalText()
 			if err != nil {
 				return Value{}, err
 			}
@@ -241,12 +264,12 @@ func marshalerCodec() codec {
 	}
 }
 
-func valuerCodec() codec {
+func valuerCodec(t reflect.Type) codec {
 	return codec{
 		column: Column{Kind: KindText}, holds: func(Kind) bool { return true }, verbatim: true, nullable: true,
-		set: func(f reflect.Value, v Value) error { return address[scanner](f).Scan(toDriver(v)) },
-		get: func(f reflect.Value, kind Kind) (Value, error) {
-			value, err := address[driver.Valuer](f).Value()
+		set: func(f unsafe.Pointer, v Value) error { return address[scanner](t, f).Scan(toDriver(v)) },
+		get: func(f unsafe.Pointer, kind Kind) (Value, error) {
+			value, err := address[driver.Valuer](t, f).Value()
 			if err != nil {
 				return Value{}, err
 			}
@@ -302,19 +325,19 @@ func jsonCodec(t reflect.Type) codec {
 	nullable := t.Kind() == reflect.Map || t.Kind() == reflect.Slice || t.Kind() == reflect.Interface
 	return codec{
 		column: Column{Kind: KindJSON}, nullable: nullable, marshalsAsJSON: true,
-		set: func(f reflect.Value, v Value) error {
-			if f.SetZero(); v.IsNull() {
+		set: func(f unsafe.Pointer, v Value) error {
+			if reflect.NewAt(t, f).Elem().SetZero(); v.IsNull() {
 				return nil
 			}
 			decoder := json.NewDecoder(bytes.NewReader(v.Bytes()))
 			decoder.UseNumber() // a float64 would lose the digits of a large number
-			return decoder.Decode(f.Addr().Interface())
+			return decoder.Decode(address[any](t, f))
 		},
-		get: func(f reflect.Value, _ Kind) (Value, error) {
-			if nullable && f.IsNil() {
+		get: func(f unsafe.Pointer, _ Kind) (Value, error) {
+			if nullable && reflect.NewAt(t, f).Elem().IsNil() {
 				return Value{}, nil
 			}
-			text, err := json.Marshal(f.Addr().Interface())
+			text, err := json.Marshal(address[any](t, f))
 			return JSON(text), err
 		},
 	}

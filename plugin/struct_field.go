@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -12,7 +11,7 @@ import (
 // A field is a field of the host's struct that stands for a column.
 type field struct {
 	codec
-	index           []int
+	offset          uintptr // within the outermost struct
 	goName, tagName string
 	tagKind         Kind
 	optional, key   bool
@@ -22,35 +21,41 @@ func structFields(t reflect.Type) ([]field, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fmt.Errorf("%s is not a struct, so it has no fields to bind to columns", t)
 	}
-	var fields []field
-	var opaque [][]int // embedded structs whose fields are no columns
-	for _, sf := range reflect.VisibleFields(t) {
-		if slices.ContainsFunc(opaque, func(outer []int) bool {
-			return len(sf.Index) > len(outer) && slices.Equal(sf.Index[:len(outer)], outer)
-		}) {
-			continue
-		}
-		tag := sf.Tag.Get("sluice")
-		f := field{codec: codecFor(sf.Type), index: sf.Index, goName: sf.Name}
-		if sf.Anonymous && tag == "" && f.marshalsAsJSON {
-			if sf.Type.Kind() == reflect.Struct {
-				continue // its fields follow
-			}
-			if sf.Type.Kind() == reflect.Pointer {
-				return nil, fmt.Errorf(`%s embeds the pointer %s; embed the struct itself, or tag it`, t, sf.Type)
-			}
-		}
-		opaque = append(opaque, sf.Index)
-		if tag == "-" || !sf.IsExported() {
-			continue
-		}
-		if err := f.parseTag(tag); err != nil {
-			return nil, fmt.Errorf("field %s of %s: %w", sf.Name, t, err)
-		}
-		fields = append(fields, f)
+	fields, err := fieldsWithin(t, t, 0, 0)
+	if err != nil {
+		return nil, err
 	}
 	if len(fields) == 0 {
 		return nil, fmt.Errorf("%s has no exported field to bind to a column", t)
+	}
+	return fields, nil
+}
+
+// fieldsWithin returns those of t, which lies at offset in outer and is embedded so deep.
+// A field that a shallower one hides is left out, unless a tag gives it a name of its own.
+func fieldsWithin(outer, t reflect.Type, offset uintptr, depth int) (fields []field, err error) {
+	for sf := range t.Fields() {
+		tag := sf.Tag.Get("sluice")
+		if tag == "-" || !sf.IsExported() && !sf.Anonymous {
+			continue
+		}
+		f := field{codec: codecFor(sf.Type), offset: offset + sf.Offset, goName: sf.Name}
+		if err := f.parseTag(tag); err != nil {
+			return nil, fmt.Errorf("field %s of %s: %w", sf.Name, outer, err)
+		}
+		visible, found := outer.FieldByName(sf.Name)
+		switch embedded := sf.Anonymous && tag == "" && f.marshalsAsJSON; {
+		case embedded && sf.Type.Kind() == reflect.Pointer:
+			return nil, fmt.Errorf(`%s embeds the pointer %s; embed the struct itself, or tag it`, outer, sf.Type)
+		case embedded && sf.Type.Kind() == reflect.Struct:
+			inner, err := fieldsWithin(outer, sf.Type, f.offset, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			fields = append(fields, inner...)
+		case sf.IsExported() && (f.tagName != "" || !found || len(visible.Index) > depth):
+			fields = append(fields, f)
+		}
 	}
 	return fields, nil
 }

@@ -302,3 +302,49 @@ func TestMapConforms(t *testing.T) {
 		return plugin.Map(numbers, func(_ context.Context, in *int64, out plugin.Sender[string]) error { return out.Send(fmt.Sprint(*in)) }), want
 	}})
 }
+
+func TestEmbeddedFieldsOfOneNameAreNeverDroppedUnseen(t *testing.T) {
+	type buyer struct {
+		ID   int `sluice:"buyer_id"`
+		Note string
+	}
+	type seller struct {
+		ID int `sluice:"seller_id"`
+	}
+	type sale struct {
+		buyer
+		seller
+		Note string // hides the buyer's
+	}
+	sink := stream.NewCollector[plugin.Record]()
+	_, err := container.Job[sale]{Reader: stream.FromSlice([]sale{{buyer{1, "hidden"}, seller{2}, "shown"}}), Writer: plugin.WriteAs[sale](sink)}.Run(t.Context())
+	if got, want := fmt.Sprint(sink.Records(), err), "[buyer_id=1 seller_id=2 note=shown] <nil>"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+
+	type remark struct{ Note string }
+	type ambiguous struct {
+		buyer
+		remark
+	}
+	_, err = container.Job[ambiguous]{Reader: stream.FromSlice([]ambiguous{{}}), Writer: plugin.WriteAs[ambiguous](sink)}.Run(t.Context())
+	if !strings.Contains(fmt.Sprint(err), `both the column "note"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAsRecordsHasTheStructsSchemaAndKey(t *testing.T) {
+	var tables []plugin.Table
+	sink := stream.NewCollector[plugin.Record]()
+	report, err := container.Job[plugin.Record]{
+		Reader: plugin.AsRecords(stream.FromSlice([]invoice{{ID: -1, Amount: "1.50"}, {ID: 2, Amount: "a lot"}})),
+		Writer: tableSpy{sink, &tables}, ErrorLimit: container.ErrorLimit{Records: 1},
+	}.Run(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := fmt.Sprint(tables[0].Key, sink.Records(), report.FirstRejects[0].Position, ": ", report.FirstRejects[0].Column)
+	if want := "[id] [id=-1 amount=1.50 http_status=NULL item_ids=NULL due_on=0001-01-01]record 2: amount"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

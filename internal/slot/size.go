@@ -2,7 +2,9 @@ package slot
 
 import (
 	"reflect"
+	"slices"
 	"time"
+	"unsafe"
 )
 
 // sized mirrors plugin.Sized.
@@ -25,8 +27,8 @@ func NewSizer[T any]() Sizer[T] {
 		return Sizer[T]{variable: func(p *T) int { return any(*p).(sized).ByteSize() }}
 	}
 	s := Sizer[T]{fixed: int(t.Size())}
-	if held := planFor(t); held != nil {
-		s.variable = func(p *T) int { return held(reflect.ValueOf(p).Elem()) }
+	if parts := partsOf(t, 0, nil); parts != nil {
+		s.variable = func(p *T) int { return parts.held(unsafe.Pointer(p), reflect.ValueOf(p)) }
 	}
 	return s
 }
@@ -42,36 +44,56 @@ func (s *Sizer[T]) Size(p *T) int {
 // Flat reports whether every T has the same size, and so refers to nothing worth freeing.
 func (s *Sizer[T]) Flat() bool { return s.variable == nil }
 
-// planFor returns a func for the bytes that a value of type t refers to, or nil if it
-// refers to none. It spares the common fields the walk.
-func planFor(t reflect.Type) func(reflect.Value) int {
+// A part is a field of a record, or the record itself, that refers to memory.
+type part struct {
+	offset uintptr
+	// The common ones are measured at their addresses: a string, or a pointer to so many
+	// bytes that may be a string. The others are walked, from the field at index.
+	isString bool
+	pointee  int
+	index    []int
+}
+
+type parts []part
+
+func partsOf(t reflect.Type, offset uintptr, index []int) (all parts) {
 	switch {
 	case flat(t):
 		return nil
-	case t.Kind() == reflect.String:
-		return reflect.Value.Len
-	case t.Kind() != reflect.Struct:
-		return func(v reflect.Value) int {
-			w := walk{pointersLeft: maxPointers}
-			return w.held(v)
+	case t.Kind() == reflect.Struct:
+		for f := range t.Fields() {
+			all = append(all, partsOf(f.Type, offset+f.Offset, slices.Concat(index, f.Index))...)
+		}
+		return all
+	case t.Kind() == reflect.Pointer && (t.Elem().Kind() == reflect.String || flat(t.Elem())):
+		return parts{{offset, t.Elem().Kind() == reflect.String, int(t.Elem().Size()), index}}
+	default:
+		return parts{{offset, t.Kind() == reflect.String, 0, index}}
+	}
+}
+
+// held returns the bytes that a record refers to, given its address in both forms.
+func (all parts) held(address unsafe.Pointer, pointer reflect.Value) (n int) {
+	for i := range all {
+		p := &all[i]
+		at := unsafe.Add(address, p.offset)
+		if p.pointee > 0 {
+			if at = *(*unsafe.Pointer)(at); at == nil {
+				continue
+			}
+			n += p.pointee
+		}
+		if p.isString {
+			n += len(*(*string)(at))
+		} else if p.pointee == 0 {
+			v, w := pointer.Elem(), walk{pointersLeft: maxPointers}
+			for _, field := range p.index {
+				v = v.Field(field)
+			}
+			n += w.held(v)
 		}
 	}
-	type field struct {
-		index int
-		held  func(reflect.Value) int
-	}
-	var fields []field
-	for i := range t.NumField() {
-		if held := planFor(t.Field(i).Type); held != nil {
-			fields = append(fields, field{i, held})
-		}
-	}
-	return func(v reflect.Value) (n int) {
-		for _, f := range fields {
-			n += f.held(v.Field(f.index))
-		}
-		return n
-	}
+	return n
 }
 
 func flat(t reflect.Type) bool {

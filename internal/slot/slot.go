@@ -21,21 +21,11 @@ func Reusable[T any]() bool {
 	return ok
 }
 
-// Empty readies *p for the next record.
-func Empty[T any](p *T) {
-	if r, ok := any(p).(reusable[T]); ok {
-		r.Recycle()
-		return
-	}
-	var zero T
-	*p = zero
-}
-
-// Recycler returns the Recycle method of a reusable T, and nil for any other. It spares
-// each record the search for the method that [Empty] makes.
-func Recycler[T any]() func(*T) {
+// Emptier returns the func that readies a slot for the next record. It is found once, and not
+// for each record.
+func Emptier[T any]() func(*T) {
 	if !Reusable[T]() {
-		return nil
+		return func(p *T) { *p = *new(T) }
 	}
 	method, _ := reflect.TypeFor[*T]().MethodByName("Recycle")
 	return method.Func.Interface().(func(*T))
