@@ -35,6 +35,9 @@ type Dialect struct {
 	// returns that for its offset in seconds at a Unix time. Nil says that it has none.
 	ZoneName   string
 	ZoneOffset func(unix int64) string
+	// AfterSession follows a job's session statements, if it has any, to take back what the
+	// connector cannot work under.
+	AfterSession []string
 	// Loose says that a column holds values of any kind and size. Those from a column of
 	// the same system and type are then stored unconverted.
 	Loose bool
@@ -107,6 +110,7 @@ type Dialect struct {
 	// foreign keys get an index while they run.
 	TogetherScans bool
 	// Lock returns the statement that keeps other writers, but no reader, from tables.
+	// It follows the first statement of Begin.
 	Lock func(names []Name) string
 
 	// Outcome is called before the transaction on c commits. The func that it returns
@@ -118,6 +122,9 @@ type Dialect struct {
 	Evict func(ctx context.Context, c Conn, tag string) error
 	// Probe says what the session labelled tag is doing.
 	Probe func(ctx context.Context, c Conn, tag string) (plugin.Activity, error)
+	// Blocker says whose lock busy, which is in a call, waits for. It returns "" if there is
+	// none, or it cannot tell.
+	Blocker func(ctx context.Context, c, busy Conn) (string, error)
 
 	// Snapshot makes c hold a snapshot, until it is closed, that scans can share.
 	Snapshot func(ctx context.Context, c Conn) (string, error)

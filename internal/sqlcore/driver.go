@@ -38,6 +38,9 @@ type Database struct {
 
 	// Connect returns a connection in auto-commit mode. It is called concurrently.
 	Connect func(ctx context.Context) (Conn, error)
+	// CheckSessions, if set, reports why a statement run on a new connection would not hold
+	// for all that follows on it.
+	CheckSessions func(ctx context.Context) error
 	// Borrowed says that connections come from a host's pool, so none is kept idle.
 	Borrowed bool
 

@@ -73,12 +73,16 @@ func (t *target) finalLoad() *Load {
 }
 
 // once does work in a transaction, unless this run has taken the step before.
-func (s *sink) once(ctx context.Context, c Conn, at step, work func() error) error {
+func (s *sink) once(ctx context.Context, c Conn, at step, locked []Name, work func() error) error {
 	if s.finished[at] {
 		return nil
 	}
 	tag := ownName(s.env.RunID, "post")
 	statements := at.server.begin(tag, true)
+	if at.server.Lock != nil && len(locked) > 0 {
+		// Before any query, whose snapshot could miss the rows of a writer that it waits for.
+		statements = slices.Insert(statements, 1, at.server.Lock(locked))
+	}
 	if s.ledgered {
 		if at.server.Evict != nil {
 			if err := at.server.Evict(ctx, c, tag); err != nil {
@@ -136,14 +140,14 @@ func (s *sink) copyStaged(ctx context.Context, c Conn, server *server, targets [
 	if len(deletes) > 0 && (together || server.Together != nil && !server.TogetherChecks) {
 		deletes = server.Together(deletes)
 	}
-	if server.Lock != nil && len(deletes) > 0 {
-		deletes = slices.Insert(deletes, 0, server.Lock(names))
+	if len(deletes) == 0 {
+		names = nil
 	}
 	statements := append(deletes, inserts...)
 	if together && server.TogetherScans {
 		statements = withKeysIndexed(statements, targets)
 	}
-	return s.once(ctx, c, step{server, copyStep}, func() error {
+	return s.once(ctx, c, step{server, copyStep}, names, func() error {
 		if _, err := c.Exec(ctx, statements...); err != nil || !together || server.TogetherChecks {
 			return err
 		}
@@ -266,7 +270,7 @@ func (s *sink) runPostSQL(ctx context.Context, server *server, targets []*target
 			}
 			var err error
 			if changesRows(statement) {
-				err = s.once(ctx, c, at, run)
+				err = s.once(ctx, c, at, nil, run)
 			} else {
 				err = s.onceOutside(ctx, c, at, run)
 			}

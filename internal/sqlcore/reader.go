@@ -111,12 +111,16 @@ func (r *relation) title() string {
 
 func (s *source) funcs() plugin.Source[plugin.Record] {
 	source := plugin.Source[plugin.Record]{
-		Repeatable: true,
-		Split:      s.split,
-		Read:       s.read,
-		Release:    s.releaseSnapshots,
+		Repeatable:  true,
+		Split:       s.split,
+		CheapSplits: true, // taskCount makes no more than are worth it
+		Read:        s.read,
+		Release:     s.releaseSnapshots,
 		Lifecycle: plugin.Lifecycle{
 			Probe: func(ctx context.Context, task plugin.Task) (plugin.Activity, error) {
+				if task.ID == plugin.NoTask {
+					return s.shards.probe(ctx), nil
+				}
 				return s.relations[task.Split.Table].probe(ctx, s.tag(task))
 			},
 			Close: func(ctx context.Context) error { return errors.Join(s.releaseSnapshots(ctx), s.shards.close()) },

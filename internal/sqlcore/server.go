@@ -25,6 +25,8 @@ type server struct {
 
 	mu   sync.Mutex
 	idle []idleConn
+	// lent holds the connections that with has lent.
+	lent []Conn
 }
 
 type idleConn struct {
@@ -94,7 +96,15 @@ func (s *server) with(ctx context.Context, use func(Conn) error) error {
 		return err
 	}
 	err = errUnfinished
-	defer func() { s.release(c, err) }()
+	s.mu.Lock()
+	s.lent = append(s.lent, c)
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		s.lent = slices.DeleteFunc(s.lent, func(other Conn) bool { return other == c })
+		s.mu.Unlock()
+		s.release(c, err)
+	}()
 	err = use(c)
 	return err
 }
@@ -142,6 +152,29 @@ func (s *server) probe(ctx context.Context, tag string) (activity plugin.Activit
 		return err
 	})
 	return activity, err
+}
+
+// probe is the [plugin.Lifecycle.Probe] of a step outside any task. Only a wait for a lock is a stall there.
+func (all shards) probe(ctx context.Context) plugin.Activity {
+	for _, s := range all.servers() {
+		s.mu.Lock()
+		lent := slices.Clone(s.lent)
+		s.mu.Unlock()
+		if s.Blocker == nil {
+			continue
+		}
+		for _, busy := range lent {
+			var blocker string
+			_ = s.with(ctx, func(c Conn) (err error) { // a step is not ended for want of an answer
+				blocker, err = s.Blocker(ctx, c, busy)
+				return err
+			})
+			if blocker != "" {
+				return plugin.Activity{Detail: blocker}
+			}
+		}
+	}
+	return plugin.Activity{Working: true}
 }
 
 func (s *server) closeIdle() {
@@ -199,8 +232,8 @@ func reach[Pool comparable](ctx context.Context, driver Driver[Pool], at Endpoin
 	for _, at.URL = range append([]string{at.URL}, fallbacks...) {
 		db, err := driver(ctx, at)
 		if err == nil {
-			s := &server{Database: db, session: session}
-			if err = s.with(ctx, func(Conn) error { return nil }); err == nil {
+			s := &server{Database: db}
+			if err = s.start(ctx, session); err == nil {
 				return s, nil
 			}
 			_ = s.close()
@@ -208,6 +241,19 @@ func reach[Pool comparable](ctx context.Context, driver Driver[Pool], at Endpoin
 		failures = append(failures, err)
 	}
 	return nil, errors.Join(failures...)
+}
+
+// start makes the first connection.
+func (s *server) start(ctx context.Context, session []string) error {
+	if len(session) > 0 {
+		s.session = slices.Concat(session, s.AfterSession)
+		if s.CheckSessions != nil {
+			if err := s.CheckSessions(ctx); err != nil {
+				return fmt.Errorf("connect to %s: %w", s.Label, err)
+			}
+		}
+	}
+	return s.with(ctx, func(Conn) error { return nil })
 }
 
 // servers returns each server once, in order.

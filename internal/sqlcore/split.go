@@ -127,6 +127,9 @@ func (r *relation) divide(ctx context.Context, want demand) (parts []part, err e
 	if r.where == "" && r.increment == nil {
 		whole[0].rows = t.Rows
 	}
+	if r.where != "" {
+		want.tasks = want.channels // each task may run its subqueries again
+	}
 	n := r.taskCount(t.Rows, want)
 	switch {
 	case r.query != "":
@@ -147,6 +150,9 @@ func (r *relation) divide(ctx context.Context, want demand) (parts []part, err e
 		return whole, nil
 	}
 
+	if r.Snapshot == nil || !r.keyIndexed() {
+		want.tasks = want.channels // each range may cost a scan, or see another moment
+	}
 	var bounds [][]literal
 	var rows int64
 	err = r.with(ctx, func(c Conn) error {
@@ -190,8 +196,11 @@ func (r *relation) canSample() bool {
 
 // canWalk reports whether the key's index can be stepped through by the server.
 func (r *relation) canWalk() bool {
-	indexed := func(key []string) bool { return slices.Equal(key, columnNames(r.key)) }
-	return r.Offset != nil && !r.canSample() && slices.ContainsFunc(r.table.keys(), indexed)
+	return r.Offset != nil && !r.canSample() && r.keyIndexed()
+}
+
+func (r *relation) keyIndexed() bool {
+	return slices.ContainsFunc(r.table.keys(), func(key []string) bool { return slices.Equal(key, columnNames(r.key)) })
 }
 
 // walkKeys finds bounds by skipping a task's worth of keys at a time.

@@ -53,6 +53,9 @@ func (w *writer[Pool]) Open(ctx context.Context, env plugin.Env, tables []plugin
 			Prepare: s.prepare,
 			Memo:    s.memo,
 			Probe: func(ctx context.Context, task plugin.Task) (plugin.Activity, error) {
+				if task.ID == plugin.NoTask {
+					return s.shards.probe(ctx), nil
+				}
 				return s.routes[task.Split.Table].target.probe(ctx, s.tag(task))
 			},
 			Post:    s.finish,

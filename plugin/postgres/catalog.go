@@ -138,10 +138,6 @@ func (c *conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Ta
 	for i, name := range names {
 		quoted[i] = spelling().QuoteName(name)
 	}
-	// The planner takes this query for a costly one, and compiling it takes seconds.
-	if _, err := c.Exec(ctx, "BEGIN READ ONLY", "SET LOCAL jit = off"); err != nil {
-		return nil, err
-	}
 	infos, err := queryJSON[*tableInfo](ctx, c, inspectQuery(), quoted)
 	if err != nil {
 		return nil, err
@@ -152,8 +148,7 @@ func (c *conn) Inspect(ctx context.Context, names []sqlcore.Name) ([]*sqlcore.Ta
 			tables[i] = info.table()
 		}
 	}
-	_, err = c.Exec(ctx, "COMMIT")
-	return tables, err
+	return tables, nil
 }
 
 func (info *tableInfo) table() *sqlcore.Table {

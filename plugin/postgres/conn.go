@@ -13,8 +13,8 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// conn implements [sqlcore.Conn]. It prepares no statement by name, so it works through a
-// pooler such as PgBouncer.
+// conn implements [sqlcore.Conn]. It leaves nothing in its session from one transaction to
+// the next, so it works through a pooler such as PgBouncer.
 type conn struct {
 	pg    *pgconn.PgConn
 	inbox inbox
@@ -53,21 +53,28 @@ func textArgs(values []plugin.Value) [][]byte {
 func (c *conn) Query(ctx context.Context, query string, args []plugin.Value, each func([]plugin.Value) error) error {
 	running, abandon := context.WithCancel(ctx)
 	defer abandon()
-	result := c.pg.ExecParams(running, query, textArgs(args), nil, nil, nil)
+	var batch pgconn.Batch
+	// The planner takes queries on the catalog for costly ones, and compiling them takes seconds.
+	batch.ExecParams(settings("jit", "off"), nil, nil, nil, nil)
+	batch.ExecParams(query, textArgs(args), nil, nil, nil)
+	results := c.pg.ExecBatch(running, &batch)
 	var row []plugin.Value
-	for result.NextRow() {
-		row = row[:0]
-		for i, text := range result.Values() {
-			row = append(row, textValue(result.FieldDescriptions()[i].DataTypeOID, text))
+	for isQuery := false; results.NextResult(); isQuery = true {
+		result := results.ResultReader()
+		for isQuery && result.NextRow() {
+			row = row[:0]
+			for i, text := range result.Values() {
+				row = append(row, textValue(result.FieldDescriptions()[i].DataTypeOID, text))
+			}
+			if err := each(row); err != nil {
+				abandon()
+				_ = results.Close()
+				return err
+			}
 		}
-		if err := each(row); err != nil {
-			abandon()
-			_, _ = result.Close()
-			return err
-		}
+		_, _ = result.Close() // results has the error too
 	}
-	_, err := result.Close()
-	return classify(ctx, err)
+	return classify(ctx, results.Close())
 }
 
 // textValue keeps a value as the server printed it, unless it may be needed for arithmetic.

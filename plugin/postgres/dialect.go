@@ -24,6 +24,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Placeholder:  func(n int) string { return "$" + strconv.Itoa(n) },
 		Offset:       func(n int64) string { return "LIMIT 1 OFFSET " + strconv.FormatInt(n, 10) },
 		CreateSchema: createSchema,
+		AfterSession: []string{useUTF8},
 		ZoneName:     "current_setting('TimeZone')",
 		ZoneOffset:   func(unix int64) string { return fmt.Sprintf("extract(timezone FROM to_timestamp(%d))::int", unix) },
 
@@ -51,6 +52,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Outcome:        outcome,
 		Evict:          evict,
 		Probe:          probe,
+		Blocker:        blocker,
 
 		// Once a transaction has written under 64, every snapshot in the server gets slower.
 		CostlySavepoints: true,
@@ -68,7 +70,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 
 // quoteText returns a string constant, whatever standard_conforming_strings is.
 func quoteText(text string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
+	return "E'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), `'`, `''`) + "'"
 }
 
 func checkName(name string) error {

@@ -28,20 +28,31 @@ func classify(ctx context.Context, err error) error {
 	if server.Detail != "" {
 		err = fmt.Errorf("%w: %s", err, shorten(server.Detail))
 	}
-	switch server.Code {
+	switch {
+	case fromPooler(server) && server.Message == "query_wait_timeout":
+		return plugin.Transient(fmt.Errorf("%w: the pooler had no free connection; a job needs one for each channel on each side, and one more for a reader", err))
+	case passes(server), fromPooler(server), server.SeverityUnlocalized == "FATAL", server.SeverityUnlocalized == "PANIC":
+		// The last three end the session, perhaps after its commit has taken effect.
+		return plugin.Transient(err)
+	default:
+		return err
+	}
+}
+
+// passes reports whether e tells of a state that does not last.
+func passes(e *pgconn.PgError) bool {
+	switch e.Code {
 	case "40001", // serialization_failure
 		"40P01", // deadlock_detected
 		"55P03", // lock_not_available
 		"53300", // too_many_connections
-		"25P03", // idle_in_transaction_session_timeout
 		"57P01", // admin_shutdown
 		"57P02", // crash_shutdown
 		"57P03", // cannot_connect_now
-		"57P05", // idle_session_timeout
 		"08000", "08001", "08003", "08006":
-		return plugin.Transient(err)
+		return true
 	default:
-		return err
+		return false
 	}
 }
 
@@ -81,7 +92,10 @@ func columnOf(e *pgconn.PgError) string {
 // classifyConnect marks a server that is not there yet, but no wrong name or certificate.
 func classifyConnect(ctx context.Context, err error) error {
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return classify(ctx, server)
+		if passes(server) || poolerIsBusy(server) {
+			return plugin.Transient(server)
+		}
+		return server
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return err

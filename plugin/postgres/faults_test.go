@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -112,14 +113,7 @@ func TestStallsNameTheirCause(t *testing.T) {
 	}
 	Run(t, brief(postgres.NewReader(postgres.ReaderConfig{URL: db.URL, Query: "SELECT pg_sleep(0.6)"}), stream.Discard[plugin.Record]()))
 
-	tx, err := db.DB.Begin()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.Exec("INSERT INTO u VALUES (1)"); err != nil {
-		t.Fatal(err)
-	}
+	hold(t, db, "INSERT INTO u VALUES (1)")
 	Fail(t, brief(Text("id", "1"), postgres.NewWriter(postgres.WriterConfig{URL: db.URL, Table: "u"})), "writer", "blocked by process")
 
 	proxy, url := proxied(t, db)
@@ -210,4 +204,44 @@ func TestSmallTablesTakeFewRoundTrips(t *testing.T) {
 		t.Error("the job took more than four round trips a table")
 	default:
 	}
+}
+
+func TestBlockedPreSQLStallsAndSlowOneDoesNot(t *testing.T) {
+	db := newDatabase(t, keyless)
+	preparing := func(statement string) Job {
+		return Job{Reader: Text("id", "1"), StallTimeout: 200 * time.Millisecond,
+			Writer: postgres.NewWriter(postgres.WriterConfig{URL: db.URL, Table: "t", PreSQL: []string{statement}})}
+	}
+	Run(t, preparing("SELECT pg_sleep(0.6)"))
+	hold(t, db, "SELECT FROM t")
+	Fail(t, preparing("TRUNCATE t"), "blocked by process")
+}
+
+// hold runs a statement in a transaction that stays open.
+func hold(t *testing.T, db *testserver.Database, statement string) *sql.Tx {
+	t.Helper()
+	tx, err := db.DB.Begin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = tx.Rollback() })
+	if _, err := tx.Exec(statement); err != nil {
+		t.Fatal(err)
+	}
+	return tx
+}
+
+func TestRefreshDeletesTheRowsOfAWriterThatItWaitedFor(t *testing.T) {
+	db := newDatabase(t, keyless)
+	other := hold(t, db, "INSERT INTO t VALUES (7)")
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() {
+		for waiting := false; !waiting && !t.Failed(); time.Sleep(10 * time.Millisecond) {
+			_ = db.DB.QueryRow("SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)").Scan(&waiting)
+		}
+		_ = other.Commit()
+	})
+	Run(t, Job{Reader: Text("id", "1"), Writer: into(db.URL+"?default_transaction_isolation=serializable", database.Refresh)})
+	expect(t, db, "SELECT id FROM t", "1")
 }

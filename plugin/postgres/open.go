@@ -21,10 +21,8 @@ const (
 	pageRangeVersion = 14
 )
 
-// settings make the text of a value exact, and the same on every server. The time zone is
-// left as it is, since a job's own SQL may depend on it.
-const settings = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
-	SET extra_float_digits = 3; SET bytea_output = 'hex'`
+// useUTF8 is the one setting that is made for a whole session. PgBouncer keeps it for each client.
+const useUTF8 = "SET client_encoding = 'UTF8'"
 
 func open(_ context.Context, at sqlcore.Endpoint[*pgxpool.Pool]) (*sqlcore.Database, error) {
 	var config *pgconn.Config
@@ -42,28 +40,30 @@ func open(_ context.Context, at sqlcore.Endpoint[*pgxpool.Pool]) (*sqlcore.Datab
 	}
 
 	var version atomic.Int64
-	return &sqlcore.Database{
+	db := &sqlcore.Database{
 		Dialect: dialect(at.Logger, func() bool { return version.Load() >= pageRangeVersion }),
 		Label:   net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database,
-		Connect: func(ctx context.Context) (sqlcore.Conn, error) {
-			c, err := connect(ctx)
-			if err != nil {
-				return nil, classifyConnect(ctx, err)
-			}
-			var major int64
-			_, _ = fmt.Sscanf(c.pg.ParameterStatus("server_version"), "%d", &major)
-			if version.Store(major); major < oldestVersion {
-				err = fmt.Errorf("the server has version %d, and %d is the oldest that is supported", major, oldestVersion)
-			} else {
-				_, err = c.Exec(ctx, settings)
-			}
-			if err != nil {
-				_ = c.Close()
-				return nil, err
-			}
-			return c, nil
-		},
-	}, nil
+	}
+	db.Connect = func(ctx context.Context) (sqlcore.Conn, error) {
+		c, err := connect(ctx)
+		if err != nil {
+			return nil, classifyConnect(ctx, err)
+		}
+		var major int64
+		_, _ = fmt.Sscanf(c.pg.ParameterStatus("server_version"), "%d", &major)
+		if version.Store(major); major < oldestVersion {
+			err = fmt.Errorf("the server has version %d, and %d is the oldest that is supported", major, oldestVersion)
+		} else if c.pg.ParameterStatus("client_encoding") != "UTF8" {
+			_, err = c.Exec(ctx, useUTF8)
+		}
+		if err != nil {
+			_ = c.Close()
+			return nil, err
+		}
+		return c, nil
+	}
+	db.CheckSessions = func(ctx context.Context) error { return checkOwnSessions(ctx, db.Connect) }
+	return db, nil
 }
 
 func take(ctx context.Context, pool *pgxpool.Pool) (*conn, error) {

@@ -1,4 +1,4 @@
-// Package postgres reads and writes PostgreSQL, version 12 or later.
+// Package postgres reads and writes PostgreSQL, versions 12 to 18, directly or through PgBouncer.
 //
 // Rows are read in the binary format, by tasks that share one snapshot, and written with
 // COPY. A URL is libpq's or JDBC's. From a Pool, connections are taken for good and closed

@@ -25,7 +25,7 @@ const rewrittenQuery = `
 // Read sends its transaction and its query together, in one round trip.
 func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[plugin.Record]) error {
 	// A scan that joined another in mid-table would give the rows in another order.
-	before := []string{"BEGIN READ ONLY", mayIdle, label(scan.Tag), "SET LOCAL synchronize_seqscans = off"}
+	before := []string{"BEGIN READ ONLY", settings(label, scan.Tag, "synchronize_seqscans", "off")}
 	after := []string{"COMMIT"}
 	if scan.Snapshot != "" {
 		before = append([]string{beginSnapshot, "SET TRANSACTION SNAPSHOT " + quoteText(scan.Snapshot)}, before[1:]...)
@@ -50,7 +50,7 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 		result := results.ResultReader()
 		if done == len(before) {
 			err = c.receive(result, rows)
-		} else if result.NextRow() {
+		} else if done > len(before) && result.NextRow() {
 			err = fmt.Errorf("table %s was truncated, rewritten or replaced while it was being read; run the job again", result.Values()[0])
 		}
 		if err != nil {

@@ -1,6 +1,8 @@
 package postgres_test
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -215,4 +217,29 @@ func TestLongTaskTakesFewSavepointsAndLosesNoRowToALateReject(t *testing.T) {
 		t.Errorf("rejects: %v", rejects)
 	}
 	expect(t, db, "SELECT count(*), count(DISTINCT id), count(DISTINCT xmin::text) BETWEEN 2 AND 63 FROM t", "1998|1997|true")
+}
+
+func TestSessionCannotChangeHowValuesAreRead(t *testing.T) {
+	db := newDatabase(t)
+	Equal(t, Read(t, Job{Reader: postgres.NewReader(postgres.ReaderConfig{
+		URL: db.URL, Query: "SELECT chr(233), ARRAY[0.1::float8 + 0.2]", Session: []string{"SET client_encoding = LATIN1", "SET extra_float_digits = -3"},
+	})}), "é|{0.30000000000000004}")
+}
+
+func TestFewLargeRowsAreSplitAndNotHeldByTheServer(t *testing.T) {
+	source := newDatabase(t, "CREATE TABLE t (id integer PRIMARY KEY, v text)", "ALTER TABLE t ALTER v SET STORAGE EXTERNAL",
+		"INSERT INTO t SELECT id, repeat(id::text, 500000) FROM generate_series(10, 29) id; ANALYZE t")
+	target := newDatabase(t, keyless)
+	if report := Run(t, Job{Reader: from(source.URL), Writer: into(target.URL, ""), Channels: 2}); report.Tasks != 2 {
+		t.Errorf("%d tasks", report.Tasks)
+	}
+	expect(t, target, "SELECT count(*) FROM t WHERE v = repeat(id::text, 500000)", "20")
+	expect(t, target, "SELECT max(n) FROM (SELECT count(*) FROM t GROUP BY xmin::text, cmin::text) statements (n)", "5")
+}
+
+func TestWideRowKeepsItsNumbers(t *testing.T) {
+	values := []string{"-9223372036854775808", "32767::int2", "NULL::int4", "-0.050::numeric(5,3)", "'NaN'::numeric"}
+	db := newDatabase(t)
+	Equal(t, Read(t, Job{Reader: postgres.NewReader(postgres.ReaderConfig{URL: db.URL, Query: "SELECT " + strings.Join(slices.Repeat(values, 20), ", ")})}),
+		strings.Repeat("|-9223372036854775808|32767|NULL|-0.050|NaN", 20)[1:])
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,8 +12,22 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A task's transaction waits whenever the other side of the job does.
-const mayIdle = "SET LOCAL idle_in_transaction_session_timeout = 0"
+// settings returns the statement that makes the text of a value exact, and the same on every
+// server, until the transaction ends: behind a pooler no setting lasts longer. The time zone is
+// left as it is, since a job's own SQL may depend on it. more holds other names and values in turn.
+func settings(more ...string) string {
+	var calls []string
+	for pair := range slices.Chunk(append([]string{
+		"DateStyle", "ISO", "IntervalStyle", "postgres", "extra_float_digits", "3", "bytea_output", "hex",
+		"idle_in_transaction_session_timeout", "0", // a task waits whenever the other side of the job does
+	}, more...), 2) {
+		calls = append(calls, "set_config('"+pair[0]+"', "+quoteText(pair[1])+", true)")
+	}
+	return "SELECT " + strings.Join(calls, ", ")
+}
+
+// label is the setting that tells a task's session from others.
+const label = "application_name"
 
 // The server's epoch changes when it restarts or recovers from a crash. It may then give
 // the id of a transaction that was lost to another.
@@ -22,12 +37,10 @@ const (
 	transactionQuery  = `SELECT concat(txid_current(), ' ', ` + epoch + `) AS ` + transactionColumn
 )
 
-func label(tag string) string { return "SET LOCAL application_name = " + quoteText(tag) }
-
 func begin(tag string, stream bool) []string {
-	statements := []string{"BEGIN", mayIdle}
+	statements := []string{"BEGIN", settings()}
 	if tag != "" {
-		statements = append(statements, label(tag), transactionQuery)
+		statements = []string{"BEGIN", settings(label, tag), transactionQuery}
 	}
 	if !stream {
 		statements = append(statements, "SET CONSTRAINTS ALL IMMEDIATE")
@@ -72,13 +85,24 @@ func evict(ctx context.Context, c sqlcore.Conn, tag string) error {
 	return err
 }
 
+// blockers names the sessions for which that of the pg_stat_activity row a is waiting.
+const blockers = `(
+	SELECT 'blocked by ' || string_agg(concat('process ', b.pid, ' (', concat_ws(', ', b.usename, nullif(b.application_name, ''), b.state), ')'), ' and ')
+	FROM pg_stat_activity b WHERE b.pid = ANY (pg_blocking_pids(a.pid)))`
+
+// blocker passes over CREATE INDEX CONCURRENTLY, whose waits for other transactions are part of
+// its work. Behind a pooler it finds no session.
+func blocker(ctx context.Context, c, busy sqlcore.Conn) (string, error) {
+	found, err := queryJSON[string](ctx, c, `SELECT to_json(`+blockers+`) FROM pg_stat_activity a
+		WHERE pid = ($1::json #>> '{}')::int8 AND wait_event_type = 'Lock' AND wait_event <> 'virtualxid'`, busy.(*conn).pg.PID())
+	return strings.Join(found, ""), err
+}
+
 func probe(ctx context.Context, c sqlcore.Conn, tag string) (plugin.Activity, error) {
 	found, err := queryJSON[plugin.Activity](ctx, c, `
 		SELECT json_build_object(
 			'Working', state = 'active' AND coalesce(wait_event_type, '') NOT IN ('Lock', 'Client'),
-			'Detail', CASE wait_event_type WHEN 'Lock' THEN
-				(SELECT 'blocked by ' || string_agg(concat('process ', b.pid, ' (', concat_ws(', ', b.usename, nullif(b.application_name, ''), b.state), ')'), ' and ')
-					FROM pg_stat_activity b WHERE b.pid = ANY (pg_blocking_pids(a.pid)))
+			'Detail', CASE wait_event_type WHEN 'Lock' THEN `+blockers+`
 				ELSE concat('server process ', pid, ' is ', state, ', waiting for ' || wait_event) END)
 		FROM pg_stat_activity a WHERE application_name = $1::json #>> '{}' ORDER BY state = 'active' AND wait_event IS NULL DESC, xact_start DESC`, tag)
 	if err != nil || len(found) == 0 {
@@ -90,7 +114,7 @@ func probe(ctx context.Context, c sqlcore.Conn, tag string) (plugin.Activity, er
 // exportSnapshot takes no lock on any table, so that it holds up no ALTER or TRUNCATE while
 // tasks wait for their turn. Each task checks that none has happened.
 func exportSnapshot(ctx context.Context, c sqlcore.Conn) (id string, err error) {
-	if _, err := c.Exec(ctx, beginSnapshot, mayIdle); err != nil {
+	if _, err := c.Exec(ctx, beginSnapshot); err != nil {
 		return "", err
 	}
 	err = c.Query(ctx, "SELECT pg_export_snapshot()", nil, func(row []plugin.Value) error {
