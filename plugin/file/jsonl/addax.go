@@ -44,40 +44,44 @@ func (p addaxParams) format() (Format, error) {
 	rooted := false
 	for i, c := range p.Column {
 		key := fmt.Sprintf("column[%d]", i)
-		field := Field{Name: "column" + strconv.Itoa(i+1), Path: c.Index, Constant: c.Value}
+		column := field{name: "column" + strconv.Itoa(i+1)}
+		if c.Value != nil {
+			column.constant = &token{class: classString, raw: plugin.Text(*c.Value).AppendJSON(nil), text: []byte(*c.Value)}
+		}
 		if (c.Index == "") == (c.Value == nil) {
 			faults = append(faults, plugin.BadParam(key, `give either "index" or "value"`))
 		}
 		var err error
-		if field.Type, err = file.DataXType(key, c.Type, c.Format); err != nil {
+		if column.declared, err = file.DataXType(key, c.Type, c.Format); err != nil {
 			faults = append(faults, err)
 		}
 		if c.Index != "" {
 			var root string
-			if root, field.Path, err = splitAtRows(c.Index); err == nil && rooted && root != f.Root {
+			if root, column.path, err = splitAtRows(c.Index); err == nil && rooted && root != f.Root {
 				err = fmt.Errorf("its rows lie at %s and those of the columns before it at %s; all must come from one array", root, f.Root)
 			}
 			if f.Root, rooted = root, true; err != nil {
 				faults = append(faults, &plugin.ParamError{Key: key + ".index", Err: err})
 			}
 		}
-		f.Fields = append(f.Fields, field)
+		f.fields = append(f.fields, column)
 	}
 	return f, errors.Join(faults...)
 }
 
 // splitAtRows cuts a path after its last "[*]".
-func splitAtRows(path string) (root, rest string, err error) {
+func splitAtRows(path string) (root string, rest []step, err error) {
 	steps, err := parsePath(path)
-	cut := strings.LastIndex(path, "[*]")
 	if err != nil || !spreads(steps) {
-		return "$", path, err
+		return "$", steps, err
 	}
-	if root, rest = path[:cut], "$"+path[cut+len("[*]"):]; rest == "$" {
-		return "", "", errors.New("the array's elements must be objects, and the path must go on to a member")
+	cut := len(steps)
+	for steps[cut-1].index != everyElement {
+		cut--
 	}
-	if steps, err = parsePath(root); err == nil {
-		_, err = rootNames(steps)
+	if cut == len(steps) {
+		return "", nil, errors.New("the array's elements must be objects, and the path must go on to a member")
 	}
-	return root, rest, err
+	_, err = rootNames(steps[:cut])
+	return path[:strings.LastIndex(path, "[*]")], steps[cut:], err
 }

@@ -28,6 +28,8 @@ type sighting struct {
 	strings, numbers file.Inference
 	// nonFinite: there are strings, but only those that stand for NaN and the infinities.
 	nonFinite bool
+	// marked: some value has the jsonMark.
+	marked bool
 }
 
 func (s *sighting) observe(t *token) {
@@ -39,6 +41,8 @@ func (s *sighting) observe(t *token) {
 		} else {
 			s.strings.Observe(t.text)
 		}
+	case classNested:
+		s.marked = s.marked || bytes.HasSuffix(t.raw, []byte(jsonMark))
 	case classNumber:
 		// Inference takes 1e5 for a code, as it may be in CSV.
 		if e := bytes.IndexAny(t.text, "eE") + 1; e > 0 && t.text[e]-'0' <= 9 {
@@ -72,13 +76,15 @@ func (s *sighting) column(options file.ReadOptions) plugin.Column {
 	if _, declared := options.Declared(s.name); !declared && s.classes&classNested != 0 {
 		c.Kind = plugin.KindJSON
 	}
-	c.System = system
+	if !s.marked {
+		c.System = system
+	}
 	return c
 }
 
 // A sample is the first rows of the files.
 type sample struct {
-	fields    []field // nil for every member
+	picker    *picker // nil for every member
 	sightings []*sighting
 	byName    map[string]*sighting
 	scanner   scanner
@@ -93,12 +99,16 @@ var errEnough = errors.New("the sample is complete")
 // infer returns the columns of the rows at root: fields, or else all their members in the
 // order in which they appear.
 func infer(ctx context.Context, files []*file.Input, root []string, fields []field, options file.ReadOptions) (plugin.Schema, error) {
-	s := &sample{fields: fields, byName: map[string]*sighting{}, rows: options.SampleRows, bytes: options.SampleBytes}
-	for _, f := range fields {
-		s.sightings = append(s.sightings, &sighting{name: f.Name})
+	s := &sample{byName: map[string]*sighting{}, rows: options.SampleRows, bytes: options.SampleBytes}
+	if fields != nil {
+		s.picker = newPicker(fields)
 	}
+	for _, f := range fields {
+		s.sightings = append(s.sightings, &sighting{name: f.name})
+	}
+	var buf []byte
 	for _, in := range files {
-		err := findRows(ctx, in, file.Range{}, root, func(text []byte, line int64, fault error) error {
+		err := findRows(ctx, in, file.Range{}, root, &buf, func(text []byte, line int64, fault error) error {
 			if fault == nil {
 				fault = s.observe(text)
 			}
@@ -156,11 +166,13 @@ func (s *sample) observe(text []byte) error {
 	if scan.err != nil {
 		return scan.err
 	}
-	for i, f := range s.fields {
-		t = f.find(scan, text)
-		s.sightings[i].observe(&t)
+	if s.picker != nil {
+		return s.picker.pickRow(text, func(i int, t *token) error {
+			s.sightings[i].observe(t)
+			return nil
+		})
 	}
-	for scan.open(text, '{'); s.fields == nil && len(s.sightings) <= maxColumns && scan.more(); {
+	for scan.open(text, '{'); len(s.sightings) <= maxColumns && scan.more(); {
 		seen := s.sighting(scan.readName())
 		scan.readValue(&t)
 		seen.observe(&t)
@@ -172,7 +184,7 @@ func (s *sample) observe(text []byte) error {
 func isRejectsFile(ctx context.Context, in *file.Input) bool {
 	var names []string
 	// A fault here is met again, and reported, in taking the sample.
-	_ = findRows(ctx, in, file.Range{}, nil, func(text []byte, _ int64, _ error) error {
+	_ = findRows(ctx, in, file.Range{}, nil, new([]byte), func(text []byte, _ int64, _ error) error {
 		var s scanner
 		for s.open(text, '{'); s.more(); s.readValue(new(token)) {
 			if name := string(s.readName()); name != "table" && name != "column" {

@@ -7,7 +7,6 @@
 package jsonl
 
 import (
-	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 )
 
@@ -19,27 +18,17 @@ type Format struct {
 	// "record" if the file is a job's rejects file; "$" means the value itself in any case.
 	Root string
 
-	// Fields selects the columns to read. Nil means every member of the first rows, and a
-	// later row with another member is then a reject.
-	Fields []Field
+	// Columns selects the columns to read, in this order, by paths such as "id", "tags[0]"
+	// and "['a.b'].c". One that leads nowhere gives NULL. Nil means every member of the
+	// first rows, and a later row with another member is then a reject.
+	Columns []string
 
 	// Array writes one array of objects instead of lines.
 	Array bool
 
-	dataX bool // dates and times are read under [plugin.Formats.DataX]
-}
-
-// A Field is one column of a row.
-type Field struct {
-	// Name is the column's. Empty means the path.
-	Name string
-	// Path leads from the row to the value, as "id", "$.tags[0]" and "$['a.b'].c" do.
-	// Where it leads nowhere, the value is NULL.
-	Path string
-	// Constant, if set, is the text of the value in every row.
-	Constant *string
-	// Type declares the column. The zero value infers it.
-	Type plugin.Type
+	// Addax's reader has fields in place of Columns, and reads under [plugin.Formats.DataX].
+	fields []field
+	dataX  bool
 }
 
 // Suffix implements [file.Format].
@@ -66,10 +55,7 @@ func ArrayExtension() file.Extension {
 }
 
 func (f Format) with(p params) (file.Format, error) {
-	f.Root = p.Root
-	for _, path := range p.Columns {
-		f.Fields = append(f.Fields, Field{Path: path})
-	}
+	f.Root, f.Columns = p.Root, p.Columns
 	_, _, err := f.compile()
 	return f, err
 }

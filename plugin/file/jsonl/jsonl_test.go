@@ -179,6 +179,25 @@ func TestNestedValuesStayOnOneLine(t *testing.T) {
 	Equal(t, Load(t, path), `{"a\"b":{"k":1.0}}`+"\n")
 }
 
+func TestScalarsOfAJSONColumnComeBackAsJSON(t *testing.T) {
+	schema := plugin.Schema{{Name: "j", Kind: plugin.KindJSON}}
+	want := []plugin.Record{plugin.NewRecord(schema)}
+	for _, text := range []string{`"123"`, `""`, `"NaN"`, `"2024-03-05"`, `null`} {
+		want = append(want, plugin.NewRecord(schema, plugin.JSON(text)))
+	}
+	for _, format := range []Format{{}, {Array: true}, {Columns: []string{"j"}}} {
+		got := Result{Schema: schema, Records: want}
+		for range 2 {
+			path, _ := WriteFile(t, format, Source(got.Schema, got.Records...), 1)
+			Equal(t, DuckDB(t, "SELECT count(*), min(j) FILTER (j LIKE '1%%') FROM read_json('%s', columns = {j: text})", path), "6|123")
+			got = ReadFile(t, path, format)
+			Equal(t, got.Kinds(), "j:json")
+			Equal(t, got.Records, want)
+		}
+	}
+	Equal(t, read(t, Format{}, "{ \"a\" :\t\"x\" , \"b\": null\t}").Rows(), []string{"a=x b=NULL"})
+}
+
 func TestARejectsFileLoadsAgain(t *testing.T) {
 	want := Read(t, Orders(20), 1).Records
 	lines := []exchanger.Reject{{Op: exchanger.OpRead, Err: errors.New("broken"), Raw: []byte("1,2")}}
@@ -202,8 +221,11 @@ func TestColumnsArePickedByPath(t *testing.T) {
 	path := Save(t, "a.ndjson", `{"id":1,"a":{"b":[5,6]},"x.y":"dotted"}`+"\n"+`{"a":"flat","other":0}`)
 	params := fmt.Sprintf(`{"path": %q, "jsonl": {"columns": ["id", "$.a.b[1]", "['x.y']"]}}`, path)
 	Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", params).Rows(), []string{"id=1 $.a.b[1]=6 x.y=dotted", "id=NULL $.a.b[1]=NULL x.y=NULL"})
+	got := read(t, Format{Columns: []string{"a", "a.b", "$"}}, `{"a": {"b":1}}`+"\n"+`{"a":{"b":1,"b":2}}`+"\n"+`{"a":1,"z":}`)
+	Equal(t, got.Rows(), []string{`a={"b":1} a.b=1 $={"a":{"b":1}}`})
+	Mentions(t, got.Rejects, `two members called "b"`, "line 3")
 	for _, path := range []string{"$..id", "a[?(@.b)]", "a[*].b", "a[-1]", "a.length()"} {
-		Mentions(t, ReadFile(t, Save(t, "a", "{}"), Format{Fields: []Field{{Path: path}}}).Err, "columns[0]")
+		Mentions(t, ReadFile(t, Save(t, "a", "{}"), Format{Columns: []string{path}}).Err, "columns[0]")
 	}
 }
 
@@ -235,7 +257,7 @@ func FuzzScanner(f *testing.F) {
 			var v token
 			s.readValue(&v)
 			lenient = lenient || v.class == classNumber && isNonFinite(v.text)
-			got = append(got, name, string(v.raw))
+			got = append(got, name, strings.TrimSuffix(string(v.raw), jsonMark))
 			if want, _ := jsontext.AppendUnquote(nil, v.raw); s.err == nil && (!utf8.Valid(v.text) || v.class == classString && !bytes.Equal(v.text, want)) {
 				t.Errorf("%q says %q", v.raw, v.text)
 			}

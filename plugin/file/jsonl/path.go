@@ -68,36 +68,3 @@ func rootNames(steps []step) ([]string, error) {
 }
 
 func spreads(steps []step) bool { return slices.Contains(steps, step{index: everyElement}) }
-
-func pathString(names []string) string { return strings.Join(names, ".") }
-
-// follow returns the value at path within the object or array text, and null if there is none.
-func (s *scanner) follow(text []byte, path []step) (t token) {
-	for i, step := range path {
-		opener := byte('[')
-		if step.index == byName {
-			opener = '{'
-		}
-		if i > 0 && text[0] != opener {
-			return token{}
-		}
-		var found []byte
-		s.open(text, opener)
-		for index := 0; s.more(); index++ {
-			match := index == step.index || step.index == byName && string(s.readName()) == step.name
-			if s.readValue(&t); match && found != nil && s.err == nil {
-				s.err = errRepeated(step.name)
-			} else if match {
-				found = t.raw
-			}
-		}
-		if text = found; len(text) == 0 || s.err != nil {
-			return token{}
-		}
-	}
-	s.text, s.at = text, 0
-	s.readValue(&t)
-	return t
-}
-
-func errRepeated(name string) error { return fmt.Errorf("it has two members called %q", name) }

@@ -6,23 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 )
-
-// A field is a [Field] whose path has been parsed.
-type field struct {
-	Field
-	path []step
-}
-
-func (f *field) find(s *scanner, row []byte) token {
-	if f.Constant != nil {
-		return token{class: classString, raw: plugin.Text(*f.Constant).AppendJSON(nil), text: []byte(*f.Constant)}
-	}
-	return s.follow(row, f.path)
-}
 
 // compile parses the paths of f.
 func (f Format) compile() (root []string, fields []field, err error) {
@@ -33,20 +21,20 @@ func (f Format) compile() (root []string, fields []field, err error) {
 	if err != nil {
 		return nil, nil, plugin.BadParam("root", "%w", err)
 	}
-	for i, c := range f.Fields {
-		if steps, err = parsePath(c.Path); err == nil && spreads(steps) {
-			err = fmt.Errorf(`%q leads to many values; name the array of rows in "root"`, c.Path)
+	for i, path := range f.Columns {
+		if steps, err = parsePath(path); err == nil && spreads(steps) {
+			err = fmt.Errorf(`%q leads to many values; name the array of rows in "root"`, path)
 		}
 		if err != nil {
 			return nil, nil, plugin.BadParam(fmt.Sprintf("columns[%d]", i), "%w", err)
 		}
-		if c.Name == "" && len(steps) == 1 {
-			c.Name = steps[0].name
+		c := field{name: path, path: steps}
+		if len(steps) == 1 {
+			c.name = cmp.Or(steps[0].name, path)
 		}
-		c.Name = cmp.Or(c.Name, c.Path)
-		fields = append(fields, field{c, steps})
+		fields = append(fields, c)
 	}
-	return root, fields, nil
+	return root, append(fields, f.fields...), nil
 }
 
 // A decoder reads files as one schema.
@@ -55,6 +43,8 @@ type decoder struct {
 	fields  []field
 	schema  plugin.Schema
 	options file.ReadOptions
+	// idle holds the row parsers of finished ranges, with their buffers.
+	idle sync.Pool
 }
 
 // Inspect implements [file.Format].
@@ -63,13 +53,13 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 	if d.root, d.fields, err = f.compile(); err != nil {
 		return file.Decoder{}, err
 	}
-	if f.Root == "" && f.Fields == nil && isRejectsFile(ctx, files[0]) {
+	if f.Root == "" && d.fields == nil && isRejectsFile(ctx, files[0]) {
 		d.root = []string{"record"}
 	}
 	d.options.Types = map[string]plugin.Type{}
 	for _, c := range d.fields {
-		if c.Type.Kind != plugin.KindNull {
-			d.options.Types[c.Name] = c.Type
+		if c.declared.Kind != plugin.KindNull {
+			d.options.Types[c.name] = c.declared
 		}
 	}
 	maps.Copy(d.options.Types, options.Types)
@@ -97,12 +87,15 @@ func (d *decoder) split(ctx context.Context, in *file.Input, want int) ([]file.R
 	return file.SplitLines(ctx, in, want)
 }
 
-func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) error {
-	p, err := d.newRowParser()
-	if err != nil {
-		return err
+func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) (err error) {
+	p, ok := d.idle.Get().(*rowParser)
+	if !ok {
+		if p, err = d.newRowParser(); err != nil {
+			return err
+		}
 	}
-	return findRows(ctx, in, part, d.root, func(text []byte, line int64, fault error) error {
+	defer d.idle.Put(p)
+	return findRows(ctx, in, part, d.root, &p.buf, func(text []byte, line int64, fault error) error {
 		out.Mark(line)
 		if fault == nil {
 			fault = p.parse(text, out.Next())
@@ -117,7 +110,9 @@ func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out
 // A rowParser turns the rows of one task into records.
 type rowParser struct {
 	*decoder
+	buf     []byte
 	scanner scanner
+	picker  *picker
 	columns []column
 	byName  map[string]int
 	row     uint64
@@ -135,7 +130,7 @@ type column struct {
 }
 
 func (d *decoder) newRowParser() (*rowParser, error) {
-	p := &rowParser{decoder: d, byName: make(map[string]int, len(d.schema))}
+	p := &rowParser{decoder: d, picker: newPicker(d.fields), byName: make(map[string]int, len(d.schema))}
 	for i, c := range d.schema {
 		parser, err := d.options.Parser(c)
 		if err != nil {
@@ -190,19 +185,11 @@ func (p *rowParser) parse(text []byte, rec *plugin.Record) error {
 }
 
 func (p *rowParser) parseFields(text []byte, rec *plugin.Record) error {
-	for i := range p.fields {
-		t := p.fields[i].find(&p.scanner, text)
-		if err := p.scanner.err; err != nil {
-			p.scanner.err = nil
-			return err
-		}
-		v, err := p.columns[i].value(&t)
-		if err != nil {
-			return err
-		}
+	return p.picker.pickRow(text, func(i int, t *token) error {
+		v, err := p.columns[i].value(t)
 		rec.Set(i, v)
-	}
-	return nil
+		return err
+	})
 }
 
 // value returns what t says. Unless the column's type is declared, a token of another sort

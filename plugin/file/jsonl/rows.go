@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -40,15 +41,17 @@ type rowFinder struct {
 	reached bool
 }
 
-// findRows passes the rows of part to take. An error of its own names the line.
-func findRows(ctx context.Context, in *file.Input, part file.Range, root []string, take rowFunc) error {
+// findRows passes the rows of part to take, and leaves in buf what it read them into.
+// An error of its own names the line.
+func findRows(ctx context.Context, in *file.Input, part file.Range, root []string, buf *[]byte, take rowFunc) error {
 	r, err := in.OpenText(ctx, part)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	f := &rowFinder{ctx: ctx, r: r, line: 1, root: root, take: take}
+	f := &rowFinder{ctx: ctx, r: r, buf: (*buf)[:0], line: 1, root: root, take: take}
 	err = f.read(part.Start > 0) // only lines are split
+	*buf = f.buf
 	if fault, ok := errors.AsType[layoutError](err); ok {
 		line, err := in.Line(ctx, part, f.line)
 		return errors.Join(fmt.Errorf("line %d: %w", line, fault.error), err)
@@ -211,7 +214,7 @@ func (f *rowFinder) readLine(text []byte) error {
 }
 
 func (f *rowFinder) missingRoot() error {
-	return fmt.Errorf("it has no member %q to take a row from", pathString(f.root))
+	return fmt.Errorf("it has no member %q to take a row from", strings.Join(f.root, "."))
 }
 
 func (f *rowFinder) readSequence() error {

@@ -21,8 +21,12 @@ const (
 	classString class = 1 << iota
 	classNumber
 	classBool
-	classNested
+	classNested // or marked as JSON
 )
+
+// jsonMark follows a string or a null that is the value of a JSON column, and so is neither
+// text nor NULL. To other programs it is white space, and none of them writes it.
+const jsonMark = " \t "
 
 // A token is one JSON value.
 type token struct {
@@ -143,6 +147,9 @@ func (s *scanner) readValue(t *token) {
 	case '"':
 		t.class, t.text = classString, s.readString(&s.value)
 		t.raw = s.text[start:s.at]
+		if s.at < len(s.text) && s.text[s.at] == jsonMark[0] {
+			s.readMark(t)
+		}
 		return
 	case '{', '[':
 		s.readNested(t)
@@ -163,7 +170,17 @@ func (s *scanner) readValue(t *token) {
 		}
 	}
 	t.raw = s.text[start:s.at]
-	t.text = t.raw
+	if t.text = t.raw; t.class == classNull {
+		s.readMark(t)
+	}
+}
+
+// readMark makes a value of JSON of t, which has just been read, if the jsonMark follows it.
+func (s *scanner) readMark(t *token) {
+	if n := wordLength(s.text[s.at:], jsonMark); n > 0 {
+		*t = token{classNested, s.text[s.at-len(t.raw) : s.at+n], t.raw}
+		s.at += n
+	}
 }
 
 func wordLength(text []byte, word string) int {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -25,8 +26,16 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		taken[c.Name] = true
 	}
 	begin := func(frame framing) func(io.Writer) (file.RecordWriter, error) {
-		return func(w io.Writer) (file.RecordWriter, error) {
-			return newWriter(w, table.Schema, options.Env.Formats, frame)
+		idle := new(sync.Pool)
+		return func(w io.Writer) (_ file.RecordWriter, err error) {
+			jw, ok := idle.Get().(*writer)
+			if !ok {
+				if jw, err = newWriter(table.Schema, options.Env.Formats, frame); err != nil {
+					return nil, err
+				}
+			}
+			jw.w, jw.idle, jw.started = w, idle, false
+			return jw, nil
 		}
 	}
 	if !f.Array {
@@ -70,6 +79,7 @@ func joinArray(ctx context.Context, w io.Writer, parts []*file.Input) error {
 // A writer writes rows as objects.
 type writer struct {
 	w       io.Writer
+	idle    *sync.Pool // takes the writer, with its buffer, once it is closed
 	frame   framing
 	members []member
 	// moments spells dates and times in the job's patterns and zone. It is nil without any.
@@ -82,15 +92,17 @@ type member struct {
 	prefix string
 	// inferred is the kind that a source of text found for the column, if it had to.
 	inferred plugin.Kind
+	// fromJSON: the values are written back as they were read.
+	fromJSON bool
 }
 
-func newWriter(w io.Writer, schema plugin.Schema, formats plugin.Formats, frame framing) (_ *writer, err error) {
-	jw := &writer{w: w, frame: frame, members: make([]member, len(schema))}
+func newWriter(schema plugin.Schema, formats plugin.Formats, frame framing) (_ *writer, err error) {
+	jw := &writer{frame: frame, members: make([]member, len(schema))}
 	for i, c := range schema {
 		if jw.members[i].prefix = label(c.Name); i > 0 {
 			jw.members[i].prefix = "," + label(c.Name)
 		}
-		if c.Override != "" && c.System != system {
+		if jw.members[i].fromJSON = c.System == system; c.Override != "" && c.System != system {
 			jw.members[i].inferred = c.Kind
 		}
 	}
@@ -127,15 +139,14 @@ func (w *writer) appendRow(rec *plugin.Record) (err error) {
 		before = w.frame.first
 	}
 	buf := append(append(w.buf, before...), '{')
-	for i, m := range w.members {
+	for i := range w.members {
+		m := &w.members[i]
 		buf = append(buf, m.prefix...)
 		switch v := rec.Get(i); {
 		case v.Kind() == plugin.KindText && m.inferred != plugin.KindNull:
 			buf = appendInferred(buf, v, m.inferred)
-		case v.Kind() == plugin.KindJSON && bytes.ContainsAny(v.Bytes(), "\n\r"):
-			line := bytes.NewBuffer(buf)
-			err = json.Compact(line, v.Bytes())
-			buf = line.Bytes()
+		case v.Kind() == plugin.KindJSON:
+			buf, err = m.appendJSON(buf, v.Bytes())
 		case w.moments != nil && v.Kind() >= plugin.KindDate && v.Kind() <= plugin.KindInstant:
 			v, err = w.moments.Convert(v)
 			buf = v.AppendJSON(buf)
@@ -148,6 +159,19 @@ func (w *writer) appendRow(rec *plugin.Record) (err error) {
 	}
 	w.buf, w.started = append(append(buf, '}'), w.frame.after...), true
 	return nil
+}
+
+// appendJSON appends the value of a JSON column, on one line.
+func (m *member) appendJSON(dst, text []byte) (_ []byte, err error) {
+	if text = bytes.TrimSpace(text); bytes.ContainsAny(text, "\n\r") {
+		line := bytes.NewBuffer(dst)
+		err = json.Compact(line, text)
+		return line.Bytes(), err
+	}
+	if dst = append(dst, text...); !m.fromJSON && (bytes.HasPrefix(text, []byte(`"`)) || string(text) == "null") {
+		dst = append(dst, jsonMark...)
+	}
+	return dst, nil
 }
 
 // appendInferred appends text from a column of kind, such as "TRUE" or "1e-05", as that
@@ -177,6 +201,7 @@ func (w *writer) flush() error {
 
 // Close implements [file.RecordWriter].
 func (w *writer) Close() error {
+	defer w.idle.Put(w)
 	if w.started {
 		w.buf = append(w.buf, w.frame.end...)
 	} else {
