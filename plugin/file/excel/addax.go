@@ -25,7 +25,7 @@ type addaxReaderParams struct {
 }
 
 func newAddaxReader(p addaxReaderParams) (plugin.Reader[plugin.Record], error) {
-	f := Format{Sheet: p.Sheet, NoHeader: true, SkipRows: int(p.SkipRows), addax: true}
+	f := Format{Sheet: p.Sheet, Header: file.HeaderAbsent, SkipRows: int(p.SkipRows), addax: true}
 	if p.Header {
 		f.SkipRows++
 	}
@@ -40,7 +40,10 @@ type addaxWriterParams struct {
 }
 
 func newAddaxWriter(p addaxWriterParams) (plugin.Writer[plugin.Record], error) {
-	f := Format{Sheet: p.Sheet, NoHeader: len(p.Header) == 0, Names: p.Header, addax: true}
+	f := Format{Sheet: p.Sheet, names: p.Header, addax: true}
+	if len(p.Header) == 0 {
+		f.Header = file.HeaderAbsent
+	}
 	switch strings.ToLower(path.Ext(p.FileName)) {
 	case "":
 		p.FileName += f.Suffix()

@@ -26,6 +26,7 @@ const (
 	fineTimeStyle
 	timestampStyle
 	fineTimestampStyle
+	bytesStyle
 	// firstScaleStyle shows no decimals, and each of the next maxScale shows one more.
 	firstScaleStyle
 
@@ -66,7 +67,7 @@ const (
 
 func stylesXML() string {
 	const style, firstCustomFormat = `<xf numFmtId="%d" fontId="%d" fillId="0" borderId="0" xfId="0"%s/>`, 164
-	codes := []string{`yyyy\-mm\-dd`, `hh:mm:ss`, `hh:mm:ss.000`, `yyyy\-mm\-dd\ hh:mm:ss`, `yyyy\-mm\-dd\ hh:mm:ss.000`, "0"}
+	codes := []string{`yyyy\-mm\-dd`, `hh:mm:ss`, `hh:mm:ss.000`, `yyyy\-mm\-dd\ hh:mm:ss`, `yyyy\-mm\-dd\ hh:mm:ss.000`, bytesFormat, "0"}
 	for scale := range maxScale {
 		codes = append(codes, "0.0"+strings.Repeat("0", scale))
 	}
@@ -83,7 +84,7 @@ func stylesXML() string {
 func (l *layout) sheetStart() string {
 	var start strings.Builder
 	start.WriteString(`<worksheet xmlns="` + mainSpace + `">`)
-	if !l.NoHeader {
+	if !l.headless() {
 		start.WriteString(frozenHeader)
 	}
 	if len(l.schema) > 0 {

@@ -16,23 +16,21 @@ type Format struct {
 	// Sheet names the sheet to read or write.
 	Sheet string
 
-	// NoHeader says that no row names the columns. Those read are then column1 and so on.
-	NoHeader bool
+	// Header says whether a row names the columns. The zero value looks for it below any
+	// title, and refuses one that may be data.
+	Header file.Header
 
 	// SkipRows is how many rows at the top of the sheet are not read, blank ones included.
 	// With zero, lone cells above the header are taken for a title and skipped.
 	SkipRows int
-
-	// Names, if set, is the header that is written in place of the columns' names.
-	Names []string
 
 	// Round writes every number and time as a real one, where text would keep it exact:
 	// numbers of more than 15 digits, fractions of a millisecond, and instants, which are
 	// shown in the job's zone.
 	Round bool
 
-	headerFirst bool // the first row that is read is the header, whatever it looks like
-	addax       bool
+	addax bool
+	names []string // the header that is written, if not the columns' names
 }
 
 // Suffix implements [file.Format].
@@ -48,13 +46,21 @@ type params struct {
 // Extension teaches filereader and filewriter the format "excel".
 func Extension() file.Extension {
 	return file.FormatExtension("excel", "An Excel .xlsx workbook.", []string{".xlsx", ".xlsm"}, func(p params) (file.Format, error) {
-		if p.SkipRows < 0 {
-			return nil, plugin.BadParam("skipRows", "it cannot be negative")
-		}
 		f := Format{Sheet: p.Sheet, SkipRows: p.SkipRows, Round: p.Round}
 		if p.Header != nil {
-			f.NoHeader, f.headerFirst = !*p.Header, *p.Header
+			if f.Header = file.HeaderAbsent; *p.Header {
+				f.Header = file.HeaderPresent
+			}
 		}
-		return f, nil
+		return f, f.validate()
 	})
 }
+
+func (f Format) validate() error {
+	if f.SkipRows < 0 {
+		return plugin.BadParam("skipRows", "it cannot be negative")
+	}
+	return nil
+}
+
+func (f Format) headless() bool { return f.Header == file.HeaderAbsent }

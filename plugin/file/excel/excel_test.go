@@ -118,7 +118,7 @@ func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
 
 	bare := book(t, "A1", [][]any{{1, nil, 2}})
 	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
-	Equal(t, ReadFile(t, bare, Format{NoHeader: true}).Rows(), []string{"column1=1 column2=NULL column3=2"})
+	Equal(t, ReadFile(t, bare, Format{Header: file.HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
 	Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
 }
 
@@ -141,12 +141,12 @@ func TestSheetsAreChosen(t *testing.T) {
 }
 
 // raw returns a workbook with this sheet data and these shared strings.
-func raw(t *testing.T, sheet, shared string) string {
+func raw(t *testing.T, sheet, shared string, settings ...string) string {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	for name, content := range map[string]string{
 		"_rels/.rels":                topRelations,
-		"xl/workbook.xml":            fmt.Sprintf(bookTemplate, "S"),
+		"xl/workbook.xml":            strings.Replace(fmt.Sprintf(bookTemplate, "S"), "</sheets>", "</sheets>"+strings.Join(settings, ""), 1),
 		"xl/_rels/workbook.xml.rels": strings.NewReplacer("/styles", "/sharedStrings", "styles.xml", "/xl/Strings.xml").Replace(bookRelations),
 		"xl/strings.xml":             "<sst>" + shared + "</sst>",
 		"xl/worksheets/sheet1.xml":   "<x:worksheet><x:sheetData>" + sheet + "</x:sheetData></x:worksheet>",
@@ -171,6 +171,14 @@ func TestFormulasRichTextAndOtherProgramsXML(t *testing.T) {
 	got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, SampleRows: 4}), 1)
 	Equal(t, got.Rows(), []string{"東京=3", "東京=\tA<b>", "東京=#N/A", "東京=2024-03-05 10:00:00"})
 	Mentions(t, got.Rejects, "a.xlsx row 6", "no stored result", "cell D7 lies outside the table")
+}
+
+func TestAZeroThatOnlyStandsInForAFormulasResultIsRejected(t *testing.T) {
+	const sheet = `<row><c t="s"><v>0</v></c></row><row><c><v>0</v></c></row><row><c><f>1+1</f><v>2</v></c></row><row><c><f>A2</f><v>0</v></c></row>`
+	Equal(t, ReadFile(t, raw(t, sheet, "<si><t>n</t></si>"), Format{}).Rows(), []string{"n=0", "n=2", "n=0"})
+	got := ReadFile(t, raw(t, sheet, "<si><t>n</t></si>", `<calcPr fullCalcOnLoad="1"/>`), Format{})
+	Equal(t, got.Rows(), []string{"n=0", "n=2"})
+	Mentions(t, got.Rejects, "row 4", "no stored result")
 }
 
 func TestSharedStringsBeyondMemoryWaitOnDisk(t *testing.T) {
@@ -255,6 +263,22 @@ func TestTextFromCSVBecomesRealValuesOnlyUnchanged(t *testing.T) {
 		plugin.NewRecord(got.Schema, plugin.Int(2), plugin.Float64(1e-05), plugin.Bool(false)),
 		plugin.NewRecord(got.Schema, plugin.Text("00501"), plugin.Text("+1"), plugin.Text("yes")),
 	})
+}
+
+func TestBytesAndTextThatLooksLikeThemStayApart(t *testing.T) {
+	schema := plugin.Schema{{Name: "text", Kind: plugin.KindText}, {Name: "bytes", Kind: plugin.KindBytes}}
+	want := []plugin.Record{
+		plugin.NewRecord(schema, plugin.Text(`\x00ff`), plugin.Bytes([]byte{0, 0xff})),
+		plugin.NewRecord(schema, plugin.Text(`\x`), plugin.Bytes(nil)),
+		plugin.NewRecord(schema, plugin.Text(`\x41`), plugin.Bytes([]byte("A"))),
+	}
+	path, _ := WriteFile(t, Format{}, Source(schema, want...), 1)
+	got := ReadFile(t, path, Format{})
+	Equal(t, got.Kinds(), "text:text bytes:bytes")
+	Equal(t, got.Records, want)
+	swapped := map[string]plugin.Type{"text": {Kind: plugin.KindBytes}, "bytes": {Kind: plugin.KindText}}
+	got = Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, Types: swapped}), 1)
+	Equal(t, got.Records[2], plugin.NewRecord(schema, plugin.Bytes([]byte("A")), plugin.Text(`\x41`)))
 }
 
 func TestRowsThatShowNothingSurvive(t *testing.T) {

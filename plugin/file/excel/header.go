@@ -93,10 +93,10 @@ func (f Format) readTop(book *workbook, sheet sheetEntry) (_ *table, err error) 
 }
 
 func (f Format) takeHeader(t *table) error {
-	if f.NoHeader || len(t.ahead) == 0 {
+	if f.headless() || len(t.ahead) == 0 {
 		return nil
 	}
-	if f.SkipRows == 0 && !f.headerFirst {
+	if f.SkipRows == 0 && f.Header == file.HeaderExpected {
 		if err := t.skipTitles(); err != nil {
 			return err
 		}

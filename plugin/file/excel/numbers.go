@@ -19,7 +19,13 @@ type numberStyle struct {
 	elapsed bool
 	// digits is the width that a code is filled to with zeros, as a postcode is, or 0.
 	digits int
+	// bytes: the cell has the bytesFormat.
+	bytes bool
 }
+
+// bytesFormat tells the bytes that we write from text that looks the same. It shows a cell
+// as no format would.
+const bytesFormat = `General;\-General;General;@`
 
 type styleSheet struct {
 	Formats []struct {
@@ -62,6 +68,7 @@ func builtInStyle(id int) numberStyle {
 func styleOfCode(code string) (style numberStyle) {
 	var letters []byte
 	zeros := 0
+	style.bytes = code == bytesFormat
 	code = strings.ToLower(code)
 	for rest := code; rest != "" && rest[0] != ';'; {
 		c := rest[0]

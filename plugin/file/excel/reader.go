@@ -24,8 +24,8 @@ type decoder struct {
 
 // Inspect implements [file.Format].
 func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.ReadOptions) (file.Decoder, error) {
-	if f.SkipRows < 0 {
-		return file.Decoder{}, plugin.BadParam("skipRows", "it cannot be negative")
+	if err := f.validate(); err != nil {
+		return file.Decoder{}, err
 	}
 	d := &decoder{Format: f, options: options}
 	for i := 0; i < len(files) && d.schema == nil; i++ {
@@ -33,7 +33,7 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 			return file.Decoder{}, fmt.Errorf("%s: %w", files[i].Name, err)
 		}
 	}
-	if d.schema == nil && !f.NoHeader {
+	if d.schema == nil && !f.headless() {
 		return file.Decoder{}, fmt.Errorf("%s is empty, so it has no columns", files[0].Name)
 	}
 	if d.schema == nil {
@@ -80,7 +80,7 @@ func (d *decoder) inspect(ctx context.Context, in *file.Input) error {
 	for i := range seen {
 		unnamed := i >= len(t.names) || t.names[i] == ""
 		// Without a header, a column is known by its place.
-		if unnamed && !d.NoHeader && !seen[i].typed && seen[i].firstText == 0 {
+		if unnamed && !d.headless() && !seen[i].typed && seen[i].firstText == 0 {
 			continue
 		}
 		c := seen[i].column(t.nameOf(i), d.options)
@@ -129,12 +129,12 @@ func (s *sighting) observe(v plugin.Value, row int64) {
 	s.asMoments.Observe(s.printed)
 }
 
-// column infers the type. Text cells alone never make numbers or booleans.
+// column infers the type. Text cells alone never make numbers, booleans or bytes.
 func (s *sighting) column(name string, options file.ReadOptions) plugin.Column {
 	switch kind := s.asPrinted.Kind(); {
 	case kind == plugin.KindText && s.asMoments.Kind() == plugin.KindTimestamp:
 		return options.Column(name, &s.asMoments)
-	case !s.typed && (kind < plugin.KindDate || kind == plugin.KindDecimal):
+	case !s.typed && (kind < plugin.KindDate || kind == plugin.KindDecimal), kind == plugin.KindBytes && s.firstText > 0:
 		return options.Column(name, new(file.Inference))
 	default:
 		return options.Column(name, &s.asPrinted)
@@ -170,13 +170,15 @@ func (c *column) value(from cell) (plugin.Value, error) {
 	switch v := from.value; {
 	case v.IsNull() || c.kind != plugin.KindText && !from.shows():
 		return plugin.Value{}, nil
+	case c.converter == nil && (v.Kind() == plugin.KindBytes || v.Kind() == plugin.KindText && c.kind == plugin.KindBytes):
+		return v, nil
 	case v.Kind() == plugin.KindText:
 		return c.parser.Parse(v.Bytes())
-	case c.converter != nil:
+	case c.converter != nil && v.Kind() != plugin.KindBytes:
 		return c.converter.Convert(v)
 	case v.Kind() == plugin.KindDate && c.kind == plugin.KindTimestamp:
 		return plugin.UnixTimestamp(v.Unix()), nil
-	case v.Kind() == c.kind:
+	case v.Kind() == c.kind && c.converter == nil:
 		return v, nil
 	default:
 		c.printed = v.AppendTo(c.printed[:0])

@@ -2,6 +2,7 @@ package excel
 
 import (
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -144,6 +145,8 @@ func (s *sheetReader) readCell(r *row, next int) (column int, err error) {
 		}
 	}
 	hasValue = hasValue && (len(x.text) > 0 || string(cellType) == "str" || string(cellType) == "inlineStr")
+	// Libraries that calculate nothing store a zero, and ask Excel to do it on opening.
+	hasValue = hasValue && (!hasFormula || !s.book.uncalculated || string(x.text) != "0")
 	switch {
 	case err != nil:
 	case hasValue:
@@ -189,6 +192,12 @@ func (s *sheetReader) addCell(r *row, column int, cellType []byte, style numberS
 		c.value = plugin.Bool(string(text) == "1" || string(text) == "true")
 	case "d":
 		c.value = isoMoment(text, style)
+	default:
+		if digits, ok := bytes.CutPrefix(text, []byte(`\x`)); ok && style.bytes {
+			if decoded, err := hex.AppendDecode(r.text, digits); err == nil {
+				c.value, r.text = plugin.Bytes(decoded[len(r.text):]), decoded
+			}
+		}
 	}
 	r.cells = append(r.cells, c)
 	return nil

@@ -29,8 +29,10 @@ type workbook struct {
 	parts    map[string]*zip.File // by name in lower case
 	sheets   []sheetEntry
 	date1904 bool
-	styles   []numberStyle
-	strings  sharedStrings
+	// uncalculated: the stored results of formulas may be stand-ins.
+	uncalculated bool
+	styles       []numberStyle
+	strings      sharedStrings
 }
 
 type sheetEntry struct {
@@ -101,6 +103,9 @@ func (w *workbook) loadBook(name string) error {
 		Properties struct {
 			Date1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []sheetEntry `xml:"sheets>sheet"`
 	}
 	if err := w.decode(name, &book); err != nil {
@@ -110,7 +115,7 @@ func (w *workbook) loadBook(name string) error {
 	if err != nil {
 		return err
 	}
-	w.date1904 = book.Properties.Date1904
+	w.date1904, w.uncalculated = book.Properties.Date1904, book.Calculation.OnLoad
 	worksheets := map[string]string{}
 	for _, r := range related {
 		if path.Base(r.Type) == "worksheet" { // and not a chart

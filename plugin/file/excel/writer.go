@@ -42,19 +42,22 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 	if utf16Length([]byte(f.Sheet)) > 31 || strings.ContainsAny(f.Sheet, `:\/?*[]`) || strings.Trim(f.Sheet, "'") != f.Sheet {
 		return file.Encoder{}, plugin.BadParam("sheet", `a sheet's name has at most 31 characters, none of : \ / ? * [ ], and no ' at either end`)
 	}
-	if f.Names == nil {
-		f.Names = table.Schema.Names()
+	if strings.EqualFold(f.Sheet, "History") {
+		return file.Encoder{}, plugin.BadParam("sheet", "Excel keeps the name History for itself")
 	}
-	if n := max(len(table.Schema), len(f.Names)); n > maxColumns {
+	if f.names == nil {
+		f.names = table.Schema.Names()
+	}
+	if n := max(len(table.Schema), len(f.names)); n > maxColumns {
 		return file.Encoder{}, fmt.Errorf("a sheet holds only %d columns, and there are %d", maxColumns, n)
 	}
 	l := &layout{Format: f, schema: table.Schema, formats: options.Env.Formats}
 	if f.addax {
 		l.formats = l.formats.DataX()
 	}
-	if !f.NoHeader {
+	if !f.headless() {
 		l.header = append(l.header, rowStart...)
-		for i, name := range f.Names {
+		for i, name := range f.names {
 			var err error
 			if l.header, err = appendText(append(l.header, cellStart(i)...), []byte(name), headerStyle); err != nil {
 				return file.Encoder{}, fmt.Errorf("the name of column %d: %w", i+1, err)
@@ -62,7 +65,7 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		}
 		l.header = append(l.header, "</row>"...)
 	}
-	readBack := Format{Sheet: f.Sheet, NoHeader: f.NoHeader, headerFirst: true}
+	readBack := Format{Sheet: f.Sheet, Header: cmp.Or(f.Header, file.HeaderPresent)}
 	return file.Encoder{Begin: l.begin, BeginPart: l.beginPart, Join: l.join, ReadBack: readBack}, nil
 }
 
@@ -198,6 +201,8 @@ func (w *writer) appendValue(dst []byte, column *plugin.Column, v plugin.Value) 
 		if text, ok := plugin.Parse(plugin.KindText, v.Bytes()); ok && w.addax {
 			return appendText(dst, text.Bytes(), plainStyle)
 		}
+		w.scratch = v.AppendTo(w.scratch[:0])
+		return appendText(dst, w.scratch, bytesStyle)
 	}
 	w.scratch = v.AppendTo(w.scratch[:0])
 	if style, ok := w.numberStyle(v, w.scratch); ok {
