@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // assemble sets f.whole, unless f is already published.
@@ -36,9 +38,9 @@ func (s *sink) assemble(ctx context.Context, f *outputFile) (err error) {
 	if f.whole = first; lone || s.config.filePerTask() {
 		return nil
 	}
-	sections := make([]Section, len(f.pieces))
+	sections := make([]driver.Section, len(f.pieces))
 	for i, p := range f.pieces {
-		if sections[i] = (Section{Name: s.staged(p), End: p.Size}); i > 0 {
+		if sections[i] = (driver.Section{Name: s.staged(p), End: p.Size}); i > 0 {
 			sections[i].Start = p.Header
 		}
 	}
@@ -51,7 +53,7 @@ func (s *sink) assemble(ctx context.Context, f *outputFile) (err error) {
 }
 
 // joinInPlace has the store put the sections in a row, and returns the name of the result.
-func (s *sink) joinInPlace(ctx context.Context, t *target, sections []Section) (string, error) {
+func (s *sink) joinInPlace(ctx context.Context, t *target, sections []driver.Section) (string, error) {
 	if !t.joinsInPlace() || !s.volume.local && s.volume.Concat == nil {
 		return "", errors.ErrUnsupported
 	}
@@ -60,7 +62,7 @@ func (s *sink) joinInPlace(ctx context.Context, t *target, sections []Section) (
 		if err != nil {
 			return "", err
 		}
-		sections = append(slices.Clip(sections), Section{Name: s.staged(trailer), End: trailer.Size})
+		sections = append(slices.Clip(sections), driver.Section{Name: s.staged(trailer), End: trailer.Size})
 	}
 	if s.volume.local {
 		return sections[0].Name, appendLocal(ctx, sections)
@@ -69,16 +71,16 @@ func (s *sink) joinInPlace(ctx context.Context, t *target, sections []Section) (
 	return whole, s.volume.Concat(ctx, whole, sections)
 }
 
-func (s *sink) inputs(sections []Section) []*Input {
-	parts := make([]*Input, len(sections))
+func (s *sink) inputs(sections []driver.Section) []*driver.Input {
+	parts := make([]*driver.Input, len(sections))
 	for i, section := range sections {
-		parts[i] = s.volume.input(section.Name, section.End)
+		parts[i] = &s.volume.input(section.Name, section.End).Input
 	}
 	return parts
 }
 
 // join writes a new piece from the sections of others.
-func (s *sink) join(ctx context.Context, t *target, sections []Section) (piece, error) {
+func (s *sink) join(ctx context.Context, t *target, sections []driver.Section) (piece, error) {
 	compression := t.compression
 	if t.concatenates() {
 		compression = Uncompressed{}
@@ -96,7 +98,7 @@ func (s *sink) join(ctx context.Context, t *target, sections []Section) (piece, 
 	})
 }
 
-func (s *sink) writePiece(ctx context.Context, compression Compression, write func(io.Writer) error) (piece, error) {
+func (s *sink) writePiece(ctx context.Context, compression driver.Compression, write func(io.Writer) error) (piece, error) {
 	w, err := s.create(ctx, compression, true)
 	if err != nil {
 		return piece{}, err
@@ -107,8 +109,8 @@ func (s *sink) writePiece(ctx context.Context, compression Compression, write fu
 	return w.commit(ctx)
 }
 
-func copySection(ctx context.Context, w io.Writer, in *Input, section Section) error {
-	r, err := in.Open(ctx, Range{End: section.End})
+func copySection(ctx context.Context, w io.Writer, in *driver.Input, section driver.Section) error {
+	r, err := in.Open(ctx, driver.Range{End: section.End})
 	if err != nil {
 		return err
 	}
@@ -116,6 +118,6 @@ func copySection(ctx context.Context, w io.Writer, in *Input, section Section) e
 	if _, err := io.CopyN(io.Discard, r, section.Start); err != nil {
 		return err
 	}
-	_, err = io.CopyBuffer(w, contextReader{ctx, r}, make([]byte, 256<<10))
+	_, err = io.CopyBuffer(w, r, make([]byte, 256<<10))
 	return err
 }

@@ -1,12 +1,13 @@
 package file
 
 import (
-	"context"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A catalog holds the formats and compressions that names can stand for.
@@ -18,17 +19,17 @@ type catalog struct {
 type namedFormat struct {
 	name     string
 	suffixes []string
-	format   Format
+	format   driver.Format
 }
 
-// newCatalog returns what this package knows, with csv for its text.
-func newCatalog(csv CSV, extensions []Extension) *catalog {
-	tsv := csv
+// newCatalog returns what this package knows, with text for its CSV.
+func newCatalog(text csv.Format, extensions []Extension) *catalog {
+	tsv := text
 	if tsv.Delimiter == "" {
 		tsv.Delimiter = "\t"
 	}
 	c := &catalog{
-		formats: []namedFormat{{"csv", []string{".csv"}, csv}, {"tsv", []string{".tsv", ".tab"}, tsv}},
+		formats: []namedFormat{{"csv", []string{".csv"}, text}, {"tsv", []string{".tsv", ".tab"}, tsv}},
 		compressions: []Extension{
 			CompressionExtension("none", Uncompressed{}), CompressionExtension("gzip", Gzip{}),
 			CompressionExtension("zip", Zip{}), CompressionExtension("bzip2", Bzip2{}),
@@ -43,7 +44,7 @@ func newCatalog(csv CSV, extensions []Extension) *catalog {
 }
 
 // compression returns the one called name, or whose suffix that is.
-func (c *catalog) compression(name string) (Compression, error) {
+func (c *catalog) compression(name string) (driver.Compression, error) {
 	var names []string
 	for _, e := range c.compressions {
 		if strings.EqualFold(e.name, name) || strings.EqualFold(e.compression.Suffix(), "."+name) {
@@ -55,7 +56,7 @@ func (c *catalog) compression(name string) (Compression, error) {
 }
 
 // format returns the one called name, or whose suffix that is.
-func (c *catalog) format(name string) (Format, error) {
+func (c *catalog) format(name string) (driver.Format, error) {
 	for _, f := range c.formats {
 		if strings.EqualFold(f.name, name) || slices.Contains(f.suffixes, "."+strings.ToLower(name)) {
 			return f.format, nil
@@ -76,8 +77,8 @@ func (c *catalog) formatNames() string {
 type fileName struct {
 	stem        string // without the directory, and without the suffixes that are known
 	suffixes    string
-	format      namedFormat // the zero value where the name does not say
-	compression Compression // never nil
+	format      namedFormat        // the zero value where the name does not say
+	compression driver.Compression // never nil
 	// foreign is a suffix that the catalog lacks, although it is surely not CSV's.
 	foreignFormat, foreignCompression string
 }
@@ -108,7 +109,7 @@ func (c *catalog) parse(name string) fileName {
 }
 
 // formatOf returns given, or else the format that name stands for.
-func (c *catalog) formatOf(name string, given Format) (Format, error) {
+func (c *catalog) formatOf(name string, given driver.Format) (driver.Format, error) {
 	switch n := c.parse(name); {
 	case given != nil:
 		return given, nil
@@ -123,7 +124,7 @@ func (c *catalog) formatOf(name string, given Format) (Format, error) {
 }
 
 // compressionOf returns given, or else the compression that name stands for.
-func (c *catalog) compressionOf(name string, given Compression) (Compression, error) {
+func (c *catalog) compressionOf(name string, given driver.Compression) (driver.Compression, error) {
 	switch n := c.parse(name); {
 	case given != nil:
 		return given, nil
@@ -134,30 +135,8 @@ func (c *catalog) compressionOf(name string, given Compression) (Compression, er
 	}
 }
 
-// cleanName returns a user's path as a [Volume] wants it.
-func cleanName(name string, volume Volume) string {
-	if volume.local {
-		return filepath.ToSlash(filepath.Clean(name))
-	}
-	return path.Clean(name)
-}
-
 func cutScheme(location string) (scheme, rest string, isURL bool) {
 	scheme, rest, isURL = strings.Cut(location, "://")
 	scheme = strings.ToLower(scheme)
 	return scheme, rest, isURL && len(scheme) > 1 && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+") == ""
-}
-
-// connect connects to the store that holds paths. Nil is the local disk, where a URL would
-// become a directory, password and all.
-func connect(ctx context.Context, store Store, paths ...string) (Volume, error) {
-	if store != nil {
-		return store.Connect(ctx)
-	}
-	for _, name := range paths {
-		if scheme, _, isURL := cutScheme(name); isURL {
-			return Volume{}, fmt.Errorf("the path is a URL (%s), not a local file; in Go, set Store and give the name within it, and in a job use filereader or filewriter", scheme)
-		}
-	}
-	return local{}.Connect(ctx)
 }

@@ -3,7 +3,6 @@ package file
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -17,9 +16,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// ErrEncoding is the cause to give for text from [Input.OpenText] that is not UTF-8.
-var ErrEncoding = errors.New(`the bytes are not text in the file's encoding; set "encoding" to the right one, such as "GBK" or "windows-1252" (the default is UTF-8)`)
 
 const byteOrderMark = "\uFEFF"
 

@@ -4,49 +4,42 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// A Compression packs the bytes of a file.
-type Compression interface {
-	// Suffix ends the names of such files, as ".gz" does.
-	Suffix() string
-	// NewReader unpacks r, which may hold several packed streams in a row.
-	NewReader(r io.Reader) (io.ReadCloser, error)
-	// NewWriter packs one stream. Closing it does not close w.
-	NewWriter(w io.Writer) (io.WriteCloser, error)
-}
-
-// Uncompressed is the [Compression] that leaves bytes as they are, whatever a file's name.
+// Uncompressed is the [driver.Compression] that leaves bytes as they are, whatever a file's name.
 type Uncompressed struct{}
 
-// Suffix implements [Compression].
+// Suffix implements [driver.Compression].
 func (Uncompressed) Suffix() string { return "" }
 
-// NewReader implements [Compression].
+// NewReader implements [driver.Compression].
 func (Uncompressed) NewReader(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil }
 
-// NewWriter implements [Compression].
+// NewWriter implements [driver.Compression].
 func (Uncompressed) NewWriter(w io.Writer) (io.WriteCloser, error) { return nopWriteCloser{w}, nil }
 
 type nopWriteCloser struct{ io.Writer }
 
 func (nopWriteCloser) Close() error { return nil }
 
-// Gzip is the [Compression] of ".gz" files.
+// Gzip is the [driver.Compression] of ".gz" files.
 type Gzip struct {
 	// Level runs from 1, the fastest, to 9, the smallest. Zero means 5.
 	Level int
 }
 
-// Suffix implements [Compression].
+// Suffix implements [driver.Compression].
 func (Gzip) Suffix() string { return ".gz" }
 
-// NewReader implements [Compression].
+// NewReader implements [driver.Compression].
 func (Gzip) NewReader(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
 
-// NewWriter implements [Compression].
+// NewWriter implements [driver.Compression].
 func (g Gzip) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	if g.Level == 0 {
 		return gzip.NewWriter(w), nil
@@ -54,20 +47,54 @@ func (g Gzip) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	return gzip.NewWriterLevel(w, g.Level)
 }
 
-// Bzip2 is the [Compression] of ".bz2" files, which can only be read.
+// Bzip2 is the [driver.Compression] of ".bz2" files, which can only be read.
 type Bzip2 struct{}
 
-// Suffix implements [Compression].
+// Suffix implements [driver.Compression].
 func (Bzip2) Suffix() string { return ".bz2" }
 
-// NewReader implements [Compression].
+// NewReader implements [driver.Compression].
 func (Bzip2) NewReader(r io.Reader) (io.ReadCloser, error) {
 	return io.NopCloser(bzip2.NewReader(r)), nil
 }
 
-// NewWriter implements [Compression]. It always fails.
+// NewWriter implements [driver.Compression]. It always fails.
 func (Bzip2) NewWriter(io.Writer) (io.WriteCloser, error) {
 	return nil, errBzip2
 }
 
 var errBzip2 = errors.New("bzip2 can be read but not written; use gzip or zstd")
+
+// reusing is a compression that uses its finished streams again, if they can be Reset,
+// since a short task would otherwise spend much of its time on making one.
+type reusing struct {
+	driver.Compression
+	idle sync.Pool
+}
+
+type resettable interface {
+	io.WriteCloser
+	Reset(w io.Writer)
+}
+
+func (c *reusing) NewWriter(w io.Writer) (io.WriteCloser, error) {
+	if idle, ok := c.idle.Get().(resettable); ok {
+		idle.Reset(w)
+		return reusedStream{idle, c}, nil
+	}
+	stream, err := c.Compression.NewWriter(w)
+	if fresh, ok := stream.(resettable); ok && err == nil {
+		return reusedStream{fresh, c}, nil
+	}
+	return stream, err
+}
+
+type reusedStream struct {
+	resettable
+	owner *reusing
+}
+
+func (s reusedStream) Close() error {
+	defer s.owner.idle.Put(s.resettable)
+	return s.resettable.Close()
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
 )
 
 func types(t testing.TB, text string) (declared map[string]plugin.Type) {
@@ -24,8 +25,8 @@ func types(t testing.TB, text string) (declared map[string]plugin.Type) {
 
 func TestOnlyTheUnquotedMarkerIsNull(t *testing.T) {
 	const line = `7,,"",\N,"\N"` + "\n"
-	same(t, []string{`int:7 | text: | text: | NULL | text:\N`}, readText(t, line, ReaderConfig{Format: CSV{Header: HeaderAbsent, Null: `\N`}}).rows())
-	same(t, []string{`int:7 | NULL | text: | text:\N | text:\N`}, readText(t, line, ReaderConfig{Format: CSV{Header: HeaderAbsent}}).rows())
+	same(t, []string{`int:7 | text: | text: | NULL | text:\N`}, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent, Null: `\N`}}).rows())
+	same(t, []string{`int:7 | NULL | text: | text:\N | text:\N`}, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent}}).rows())
 }
 
 func TestEncodings(t *testing.T) {
@@ -34,7 +35,7 @@ func TestEncodings(t *testing.T) {
 	mentions(t, readText(t, beijing, ReaderConfig{}).rejects, "in.csv line 2", `column "v"`, `"encoding"`)
 
 	// The second byte of 億 is that of a bar.
-	same(t, []string{"int:1 | text:億 | text:x"}, readText(t, "1|\x83\x7C|x\n", ReaderConfig{Encoding: "GBK", Format: CSV{Delimiter: "|", Header: HeaderAbsent}}).rows())
+	same(t, []string{"int:1 | text:億 | text:x"}, readText(t, "1|\x83\x7C|x\n", ReaderConfig{Encoding: "GBK", Format: csv.Format{Delimiter: "|", Header: csv.HeaderAbsent}}).rows())
 
 	damaged := readText(t, "k,v\n1,a\xFFb\n2,c\n", ReaderConfig{Encoding: "gb2312"})
 	same(t, []string{"int:2 | text:c"}, damaged.rows())
@@ -78,24 +79,24 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 		mended  ReaderConfig
 		want    string
 	}{
-		"title":            {"Sales\n\nk,v\n4,x\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x"},
-		"title, with ;":    {"Sales, 2024\nk;v;w\n4;x;y\n", []string{"line 1", `"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x | text:y"},
-		"padded title":     {"Sales,,\n,,\nk,v,w\n4,x,y\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: CSV{SkipLines: 2}}, "int:4 | text:x | text:y"},
-		"no header":        {"3,w\n4,x\n", []string{"line 1", `"header": false`}, ReaderConfig{Format: CSV{Header: HeaderPresent}}, "int:4 | text:x"},
-		"two delimiters":   {"k;v, w\n4;1,5\n", []string{`"delimiter"`}, ReaderConfig{Format: CSV{Delimiter: ";", DecimalComma: true}}, "int:4 | decimal:1.5"},
-		"decimal comma":    {"k;v\n4;1.234,50\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | decimal:1234.50"},
-		"thousands point":  {"k;v\n4;1.234\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: CSV{DecimalComma: true}}, "int:4 | int:1234"},
-		"thousands commas": {"k,v\n4,\"1,234.50\"\n", []string{"line 2", `"thousandsCommas"`}, ReaderConfig{Format: CSV{ThousandsCommas: true}}, "int:4 | decimal:1234.50"},
-		"title and footer": {"Sales\nk,v\n4,x\nEnd\n", []string{`"skipLines": 1`}, ReaderConfig{Format: CSV{SkipLines: 1}}, "int:4 | text:x"},
+		"title":            {"Sales\n\nk,v\n4,x\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: csv.Format{SkipLines: 2}}, "int:4 | text:x"},
+		"title, with ;":    {"Sales, 2024\nk;v;w\n4;x;y\n", []string{"line 1", `"skipLines": 1`}, ReaderConfig{Format: csv.Format{SkipLines: 1}}, "int:4 | text:x | text:y"},
+		"padded title":     {"Sales,,\n,,\nk,v,w\n4,x,y\n", []string{"line 1", `"skipLines": 2`}, ReaderConfig{Format: csv.Format{SkipLines: 2}}, "int:4 | text:x | text:y"},
+		"no header":        {"3,w\n4,x\n", []string{"line 1", `"header": false`}, ReaderConfig{Format: csv.Format{Header: csv.HeaderPresent}}, "int:4 | text:x"},
+		"two delimiters":   {"k;v, w\n4;1,5\n", []string{`"delimiter"`}, ReaderConfig{Format: csv.Format{Delimiter: ";", DecimalSeparator: ','}}, "int:4 | decimal:1.5"},
+		"decimal comma":    {"k;v\n4;1.234,50\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: csv.Format{DecimalSeparator: ','}}, "int:4 | decimal:1234.50"},
+		"thousands point":  {"k;v\n4;1.234\n", []string{"line 2", `"decimalSeparator"`}, ReaderConfig{Format: csv.Format{DecimalSeparator: ','}}, "int:4 | int:1234"},
+		"thousands commas": {"k,v\n4,\"1,234.50\"\n", []string{"line 2", `"thousandsCommas"`}, ReaderConfig{Format: csv.Format{ThousandsCommas: true}}, "int:4 | decimal:1234.50"},
+		"title and footer": {"Sales\nk,v\n4,x\nEnd\n", []string{`"skipLines": 1`}, ReaderConfig{Format: csv.Format{SkipLines: 1}}, "int:4 | text:x"},
 		"day first, time":  {"k,v\n4,01.02.2024 10:00\n", []string{`"timestamp(dd.MM.yyyy HH:mm)"`}, ReaderConfig{Types: types(t, `{"v": "timestamp(dd.MM.yyyy HH:mm)"}`)}, "int:4 | timestamp:2024-02-01 10:00:00"},
 		"day first":        {"k,v\n4,01/02/2024\n", []string{"line 2", `"types"`}, ReaderConfig{Types: types(t, `{"v": "date(dd/MM/yyyy)"}`)}, "int:4 | date:2024-02-01"},
-		"padded numbers":   {"k,v\n4 ,x\n", []string{"line 2", `"trimSpace"`}, ReaderConfig{Format: CSV{TrimSpace: true}}, "int:4 | text:x"},
-		"JSON":             {"{\"k\":4}\n", []string{`"format": "jsonl"`}, ReaderConfig{Format: CSV{Header: HeaderAbsent}}, `text:{"k":4}`},
-		"padding rows":     {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: CSV{EmptyRows: EmptyRowsSkip}}, "int:4 | text:x"},
-		"stray quote":      {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: CSV{Quoting: QuoteNone}}, `int:4 | text:"x"y`},
+		"padded numbers":   {"k,v\n4 ,x\n", []string{"line 2", `"trimSpace"`}, ReaderConfig{Format: csv.Format{TrimSpace: true}}, "int:4 | text:x"},
+		"JSON":             {"{\"k\":4}\n", []string{`"format": "jsonl"`}, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent}}, `text:{"k":4}`},
+		"padding rows":     {"k,v\r\n4,x\r\n,\r\n", []string{"line 3", `"emptyRows"`}, ReaderConfig{Format: csv.Format{EmptyRows: csv.EmptyRowsSkip}}, "int:4 | text:x"},
+		"stray quote":      {"k,v\n4,\"x\"y\n", []string{"line 2", `column "v"`, `"quoting"`}, ReaderConfig{Format: csv.Format{Quoting: csv.QuoteNone}}, `int:4 | text:"x"y`},
 		"unnamed value":    {"k,\n4,\n5,x\n", []string{`"header": true`}, ReaderConfig{SampleRows: 1}, "int:4"},
 		"UTF-16, no mark":  {"k\x00\n\x004\x00\n\x00", []string{`"encoding"`}, ReaderConfig{Encoding: "UTF-16LE"}, "int:4"},
-		"empty":            {"", []string{"is empty", `"names"`}, ReaderConfig{Format: CSV{Names: []string{"k"}}}, ""},
+		"empty":            {"", []string{"is empty", `"names"`}, ReaderConfig{Format: csv.Format{Names: []string{"k"}}}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := readText(t, c.text, ReaderConfig{})
@@ -110,11 +111,11 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 func TestAPointThatMaySeparateThousandsIsNotGuessed(t *testing.T) {
 	for _, text := range []string{
 		"k;v\n1;950\n2;12\n3;1.200\n",
-		"k;v\n" + strings.Repeat("1;950\n", 2*hintRows) + "2;1.200\n",
+		"k;v\n" + strings.Repeat("1;950\n", 2*100) + "2;1.200\n",
 		"k\tv\n2,5\t1.200\n",
 	} {
 		mentions(t, readText(t, text, ReaderConfig{}).err, `column "v"`, "1.200", `"decimalSeparator"`)
-		must(t, readText(t, text, ReaderConfig{Format: CSV{DecimalPoint: true}}).err)
+		must(t, readText(t, text, ReaderConfig{Format: csv.Format{DecimalSeparator: '.'}}).err)
 	}
 	for _, text := range []string{"k,v\n1,1.200\n", "k;v\n1;1.200\n2;0.125\n", "k;v\n1.5;1.200\n", "k;v\n1;1.200\n2;1.2.3\n"} {
 		must(t, readText(t, text, ReaderConfig{}).err)
@@ -143,7 +144,7 @@ func TestAnUnclosedQuoteInAPipeCostsLittleMoreThanTheLimit(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	mentions(t, readFrom(t, NewReader(ReaderConfig{From: r}), 1).err, "line 2", "not closed")
 	runtime.ReadMemStats(&after)
-	if spent := after.TotalAlloc - before.TotalAlloc; spent > 2*defaultMaxRecordSize {
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 2*(32<<20) {
 		t.Errorf("%d MiB were allocated", spent>>20)
 	}
 }
@@ -171,7 +172,7 @@ func TestAnUnclosedQuoteFailsAtItsLineInBoundedMemory(t *testing.T) {
 	text := io.MultiReader(strings.NewReader("1,\"5 inch\n"), io.LimitReader(endless("2,plain\n"), 1<<30))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	got := readFrom(t, NewReader(ReaderConfig{From: text, Format: CSV{Header: HeaderAbsent, MaxRecordSize: 1 << 20}}), 1)
+	got := readFrom(t, NewReader(ReaderConfig{From: text, Format: csv.Format{Header: csv.HeaderAbsent, MaxRecordSize: 1 << 20}}), 1)
 	runtime.ReadMemStats(&after)
 	mentions(t, got.err, "line 1:", "column 2", "not closed")
 	if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
@@ -207,29 +208,6 @@ func copyText(t testing.TB, text string, config ReaderConfig) (string, error) {
 	return out.String(), err
 }
 
-// Whatever type the first value suggests, any later one comes out as it went in.
-func FuzzInferenceKeepsText(f *testing.F) {
-	firsts := []string{"1", "1.50", "1e-07", "true", "2024-03-05", "10:00:00", "2024-03-05 10:00:00", "2024-03-05T10:00:00Z", "123e4567-e89b-12d3-a456-426614174000"}
-	for i := range firsts {
-		for _, late := range append([]string{
-			"00501", "+5", "-0", "1.0", "1.10", "0.10000000000000001", "1E5", "0.0000001", "100000000000000000000000", "n/a", "TRUE", "nan", "2024/3/5", "-2024-03-05",
-			"2024-03-05T10:00:00", "2024-03-05 10:00:00.50", "2024-03-05 10:00:00+00", "2024-03-05 10:00", "1:00:00", "123E4567-E89B-12D3-A456-426614174000", " 1",
-		}, firsts...) {
-			f.Add(uint8(i), late)
-		}
-	}
-	f.Fuzz(func(t *testing.T, first uint8, late string) {
-		var seen Inference
-		seen.Observe([]byte(firsts[int(first)%len(firsts)]))
-		if got := (&Parser{kind: seen.Kind()}).inferred([]byte(late)); got.String() != late {
-			t.Errorf("as %s, %q became %q", seen.Kind(), late, got)
-		}
-		if late != "" {
-			seen.Observe([]byte(late))
-		}
-	})
-}
-
 func TestALateMisfitIsKeptOrExplained(t *testing.T) {
 	for _, late := range []string{"1.5", "n/a", "00501"} {
 		text := "n,zip\n" + strings.Repeat("1,00501\n", 30_000) + late + ",10001\n"
@@ -251,10 +229,6 @@ func TestALateMisfitIsKeptOrExplained(t *testing.T) {
 			t.Errorf("with %s, all rows give %s", late, kind)
 		}
 	}
-}
-
-func TestColumnNames(t *testing.T) {
-	same(t, []string{"a", "column2_2", "a_3", "a_2", "column2", "a_4"}, ColumnNames([]string{"a", "", "a", "a_2", "column2", "a"}))
 }
 
 func TestCSVSpectrum(t *testing.T) {
@@ -318,9 +292,9 @@ func TestSplitAndSinglePassAgree(t *testing.T) {
 			text += pair[0] + "," + pair[1] + "\n"
 		}
 		must(t, os.WriteFile(name, []byte(text), 0o666))
-		config := ReaderConfig{Path: name, SampleRows: 1, Format: CSV{
-			Delimiter: ",", SkipLines: 1, Header: HeaderPresent, Comment: rapid.SampledFrom([]byte{0, '#'}).Draw(r, "comment"),
-			Quoting: rapid.SampledFrom([]Quoting{QuoteMinimal, QuoteMinimal, QuoteNone}).Draw(r, "quoting"), Backslash: rapid.Bool().Draw(r, "backslash"),
+		config := ReaderConfig{Path: name, SampleRows: 1, Format: csv.Format{
+			Delimiter: ",", SkipLines: 1, Header: csv.HeaderPresent, Comment: rapid.SampledFrom([]byte{0, '#'}).Draw(r, "comment"),
+			Quoting: rapid.SampledFrom([]csv.Quoting{csv.QuoteMinimal, csv.QuoteMinimal, csv.QuoteNone}).Draw(r, "quoting"), Backslash: rapid.Bool().Draw(r, "backslash"),
 		}}.splitSmall()
 		single, parallel := readFrom(t, NewReader(config), 1), readFrom(t, NewReader(config), rapid.IntRange(2, 30).Draw(r, "channels"))
 		if (single.err == nil) != (parallel.err == nil) {
@@ -363,7 +337,7 @@ func FuzzCSV(f *testing.F) {
 		f.Add(text, false)
 	}
 	f.Fuzz(func(t *testing.T, text string, decimalComma bool) {
-		first, err := copyText(t, text, ReaderConfig{Format: CSV{DecimalComma: decimalComma, EmptyRows: EmptyRowsKeep}})
+		first, err := copyText(t, text, ReaderConfig{Format: csv.Format{DecimalSeparator: map[bool]byte{true: ','}[decimalComma], EmptyRows: csv.EmptyRowsKeep}})
 		if err != nil {
 			if strings.Contains(err.Error(), "panic") {
 				t.Fatal(err)

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
 )
 
 func written(t testing.TB, records []plugin.Record, config WriterConfig) (string, container.Report) {
@@ -62,9 +63,9 @@ func convert(t interface{ Fatal(...any) }, records []plugin.Record, schema plugi
 
 func TestEveryKindSurvivesAFile(t *testing.T) {
 	want := everyKind()
-	for _, format := range []CSV{
-		{}, {Null: `\N`}, {Null: "true"}, {Quoting: QuoteAll}, {Delimiter: "-"}, {Delimiter: "<|>", LineEnd: "\x1E", Quote: '\''}, {Backslash: true},
-		{Delimiter: ";", DecimalComma: true, LineEnd: "\r\n", ByteOrderMark: true, EmptyRows: EmptyRowsKeep},
+	for _, format := range []csv.Format{
+		{}, {Null: `\N`}, {Null: "true"}, {Quoting: csv.QuoteAll}, {Delimiter: "-"}, {Delimiter: "<|>", LineEnd: "\x1E", Quote: '\''}, {Backslash: true},
+		{Delimiter: ";", DecimalSeparator: ',', LineEnd: "\r\n", ByteOrderMark: true, EmptyRows: csv.EmptyRowsKeep},
 	} {
 		text, _ := written(t, want, WriterConfig{Format: format})
 		got := readText(t, text, ReaderConfig{Format: format})
@@ -90,7 +91,7 @@ func TestTextSurvivesAFile(t *testing.T) {
 				}
 			}
 		}
-		format := CSV{Null: rapid.SampledFrom([]string{"", `\N`}).Draw(r, "marker")}
+		format := csv.Format{Null: rapid.SampledFrom([]string{"", `\N`}).Draw(r, "marker")}
 		file, _ := written(t, want, WriterConfig{Format: format})
 		got := readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(file), Format: format}), 1)
 		if got.err != nil || !slices.Equal(got.tables[0].Schema.Names(), schema.Names()) || !slices.EqualFunc(want, convert(r, got.records, schema), plugin.Record.Equal) {
@@ -112,11 +113,11 @@ func TestWhatAFileCannotHoldIsRejected(t *testing.T) {
 	same(t, "id,note\n0,\xB1\xB1\xBE\xA9\n2,a\n", text)
 	mentions(t, report.FirstRejects[0].Error(), `column "note"`, "U+1F600", `"encoding"`)
 
-	text, report = written(t, texts("a|b", "a|", "a||b", "", "a\nb", `"`), WriterConfig{Format: CSV{Delimiter: "||", Quoting: QuoteNone}})
+	text, report = written(t, texts("a|b", "a|", "a||b", "", "a\nb", `"`), WriterConfig{Format: csv.Format{Delimiter: "||", Quoting: csv.QuoteNone}})
 	same(t, "id||note\n0||a|b\n5||\"\n", text)
 	same(t, 4, report.Rejected)
 
-	text, _ = written(t, texts("a\tb\n\\", `\N`), WriterConfig{Format: CSV{Delimiter: "\t", Quoting: QuoteNone, Backslash: true, Null: `\N`}})
+	text, _ = written(t, texts("a\tb\n\\", `\N`), WriterConfig{Format: csv.Format{Delimiter: "\t", Quoting: csv.QuoteNone, Backslash: true, Null: `\N`}})
 	same(t, "id\tnote\n0\ta\\tb\\n\\\\\n1\t\\\\N\n", text)
 }
 

@@ -2,79 +2,14 @@ package file
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
 )
 
-// dataXRules are the ways in which DataX's text differs from what [CSV] can be set to:
-// records may differ in length, nothing is inferred, bytes are text, and instants are
-// shown in the job's zone.
-type dataXRules struct {
-	// picks is nil to take every field as text.
-	picks []pick
-	// hasNull is false where no field is NULL.
-	hasNull    bool
-	base64     bool
-	dateFormat string
-}
-
-// A pick is one entry of a reader's "column" list.
-type pick struct {
-	field    int // or -1 for the constant
-	constant *string
-	as       plugin.Type
-}
-
-func (c CSV) formats(env plugin.Env) plugin.Formats { return c.dataX.formats(env) }
-
-func (x *dataXRules) formats(env plugin.Env) plugin.Formats {
-	if x == nil {
-		return env.Formats
-	}
-	formats := env.Formats.DataX()
-	if formats.Timestamp == "" { // DataX's own, which also takes 3:4:5
-		formats.Extra = append(slices.Clip(formats.Extra), "yyyy-MM-dd HH:mm:ss")
-	}
-	if x.dateFormat != "" {
-		formats.Timestamp, formats.Date, formats.Time = x.dateFormat, x.dateFormat, x.dateFormat
-	}
-	return formats
-}
-
-func (d *csvDecoder) takePicks() {
-	for i, p := range d.dataX.picks {
-		d.schema = append(d.schema, p.as.Column(fmt.Sprintf("column%d", i+1)))
-		d.columns = append(d.columns, csvColumn{declared: p.as, isDeclared: true})
-		d.width = max(d.width, p.field+1)
-	}
-}
-
-// fillAbsent sets a column that has no field: a constant, or NULL at the end of a short line.
-func (r *csvRows) fillAbsent(rec *plugin.Record, i int) error {
-	if r.dataX.picks == nil {
-		return nil
-	}
-	v, err := r.value(i, []byte(*r.dataX.picks[i].constant), false)
-	if !r.dataX.hasNull || *r.dataX.picks[i].constant != r.Null {
-		rec.Set(i, v)
-	}
-	return err
-}
-
-func (r *csvRows) decodeBase64(text []byte) plugin.Value {
-	var err error
-	if r.scratch, err = base64.StdEncoding.AppendDecode(r.scratch[:0], text); err != nil {
-		return plugin.Text(text)
-	}
-	return plugin.Bytes(r.scratch)
-}
-
-// TextSyntax is DataX's csvReaderConfig and csvWriterConfig.
-type TextSyntax struct {
+// dataXSyntax is DataX's csvReaderConfig and csvWriterConfig.
+type dataXSyntax struct {
 	UseTextQualifier *bool  `doc:"False makes the quote an ordinary character."`
 	TextQualifier    string `doc:"The quote character."`
 	ForceQualifier   bool   `doc:"Writes every field in quotes."`
@@ -91,13 +26,13 @@ type TextSyntax struct {
 }
 
 // csv returns the format that s describes, under key.
-func (s TextSyntax) csv(key, delimiter, lineEnd string) (CSV, error) {
-	c := CSV{
+func (s dataXSyntax) csv(key, delimiter, lineEnd string) (csv.Format, error) {
+	c := csv.Format{
 		Delimiter: unescapeParam(cmp.Or(s.Delimiter, delimiter, ",")),
 		LineEnd:   unescapeParam(cmp.Or(s.RecordDelimiter, lineEnd)),
 		Backslash: s.EscapeMode == 2,
-		Header:    HeaderAbsent,
-		dataX:     &dataXRules{},
+		Header:    csv.HeaderAbsent,
+		DataX:     &csv.DataX{},
 	}
 	var quoteErr, commentErr, modeErr error
 	c.Quote, quoteErr = character(key+".textQualifier", s.TextQualifier)
@@ -108,16 +43,16 @@ func (s TextSyntax) csv(key, delimiter, lineEnd string) (CSV, error) {
 		modeErr = plugin.BadParam(key+".escapeMode", "it is %d; use 1 or 2", s.EscapeMode)
 	}
 	if s.ForceQualifier {
-		c.Quoting = QuoteAll
+		c.Quoting = csv.QuoteAll
 	} else if s.UseTextQualifier != nil && !*s.UseTextQualifier {
-		c.Quoting = QuoteNone
+		c.Quoting = csv.QuoteNone
 	}
 	return c, errors.Join(quoteErr, commentErr, modeErr)
 }
 
 // checkAsDataX returns the faults of c under the keys that DataX has for them.
-func (c CSV) checkAsDataX() error {
-	_, err := c.dialect()
+func checkAsDataX(c csv.Format) error {
+	err := c.Validate()
 	if fault, ok := errors.AsType[*plugin.ParamError](err); ok {
 		key := "fieldDelimiter"
 		if fault.Key == "null" {

@@ -5,11 +5,13 @@ import (
 	"fmt"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // Typed returns format, which has types of its own, with p's "column" list applied to its
-// columns by position. [TextReaderParams.Config] reports the faults of that list.
-func (p TextReaderParams) Typed(format Format) Format {
+// columns by position. [DataXReaderParams.Config] reports the faults of that list.
+func (p DataXReaderParams) Typed(format driver.Format) driver.Format {
 	picked := pickedFormat{Format: format}
 	for _, column := range p.Column {
 		if one, err := column.pick(""); err == nil {
@@ -23,33 +25,33 @@ func (p TextReaderParams) Typed(format Format) Format {
 }
 
 type pickedFormat struct {
-	Format
-	picks []pick
+	driver.Format
+	picks []csv.Column
 }
 
-// Inspect implements [Format].
-func (f pickedFormat) Inspect(ctx context.Context, files []*Input, options ReadOptions) (Decoder, error) {
+// Inspect implements [driver.Format].
+func (f pickedFormat) Inspect(ctx context.Context, files []*driver.Input, options driver.ReadOptions) (driver.Decoder, error) {
 	decoder, err := f.Format.Inspect(ctx, files, options)
 	if err != nil {
-		return Decoder{}, err
+		return driver.Decoder{}, err
 	}
 	schema, conversions := make(plugin.Schema, len(f.picks)), make([]plugin.Conversion, len(f.picks))
 	for i, p := range f.picks {
-		rules := plugin.Conversion{To: p.as.Column(fmt.Sprintf("column%d", i+1)), Formats: options.Env.Formats.DataX()}
-		if p.field >= len(decoder.Schema) {
-			return Decoder{}, plugin.BadParam(fmt.Sprintf("column[%d].index", i), "it is %d, and %s has %d columns", p.field, files[0].Name, len(decoder.Schema))
+		rules := plugin.Conversion{To: p.Type.Column(fmt.Sprintf("column%d", i+1)), Formats: options.Env.Formats.DataX()}
+		if p.Field >= len(decoder.Schema) {
+			return driver.Decoder{}, plugin.BadParam(fmt.Sprintf("column[%d].index", i), "it is %d, and %s has %d columns", p.Field, files[0].Name, len(decoder.Schema))
 		}
-		if p.field >= 0 {
-			rules.From = decoder.Schema[p.field]
+		if p.Field >= 0 {
+			rules.From = decoder.Schema[p.Field]
 		}
-		if p.as.Pattern != "" {
-			rules.Formats = plugin.Formats{Zone: rules.Formats.Zone, Timestamp: p.as.Pattern}
+		if p.Type.Pattern != "" {
+			rules.Formats = plugin.Formats{Zone: rules.Formats.Zone, Timestamp: p.Type.Pattern}
 		}
 		schema[i], conversions[i] = rules.To, rules
 	}
 	read := decoder.Read
 	decoder.Schema = schema
-	decoder.Read = func(ctx context.Context, in *Input, part Range, out plugin.Sender[plugin.Record]) error {
+	decoder.Read = func(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) error {
 		converters, err := newConverters(conversions)
 		if err != nil {
 			return err
@@ -72,7 +74,7 @@ func newConverters(conversions []plugin.Conversion) (_ []*plugin.Converter, err 
 type pickingSender struct {
 	plugin.Sender[plugin.Record]
 	schema     plugin.Schema
-	picks      []pick
+	picks      []csv.Column
 	converters []*plugin.Converter
 	row        plugin.Record
 }
@@ -85,10 +87,10 @@ func (s *pickingSender) Send(row plugin.Record) error {
 	rec.Reset(s.schema)
 	for i, p := range s.picks {
 		var v plugin.Value
-		if p.field < 0 {
-			v = plugin.Text(*p.constant)
+		if p.Field < 0 {
+			v = plugin.Text(p.Constant)
 		} else {
-			v = row.Get(p.field)
+			v = row.Get(p.Field)
 		}
 		v, err := s.converters[i].Convert(v)
 		if err != nil {
@@ -98,17 +100,4 @@ func (s *pickingSender) Send(row plugin.Record) error {
 		rec.Set(i, v)
 	}
 	return s.Sender.Emit()
-}
-
-// DataXType returns the type that an entry of DataX's "column" list, at key, declares.
-func DataXType(key, name, pattern string) (plugin.Type, error) {
-	p, err := TextColumn{Value: new(""), Type: name, Format: pattern}.pick(key)
-	return p.as, err
-}
-
-// ByPosition returns c for a plugin that knows columns by their place, as DataX's do, so
-// that folders such as "day=2024-03-05" add none.
-func (c ReaderConfig) ByPosition() ReaderConfig {
-	c.noPartitions = true
-	return c
 }

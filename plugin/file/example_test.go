@@ -6,32 +6,13 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
+	"testing/fstest"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
-
-func Example() {
-	upload := strings.NewReader("zip;amount;day\n00501;1.234,50;05.03.2024\n")
-
-	job := container.Job[plugin.Record]{
-		Reader: file.NewReader(file.ReaderConfig{
-			From:   upload,
-			Format: file.CSV{DecimalComma: true},
-			Types:  map[string]plugin.Type{"day": {Kind: plugin.KindDate, Pattern: "dd.MM.yyyy"}},
-		}),
-		Writer: file.NewWriter(file.WriterConfig{To: os.Stdout}),
-	}
-	if _, err := job.Run(context.Background()); err != nil {
-		log.Fatal(err)
-	}
-	// Output:
-	// zip,amount,day
-	// 00501,1234.50,2024-03-05
-}
 
 func ExampleNewWriter() {
 	type Order struct {
@@ -49,4 +30,20 @@ func ExampleNewWriter() {
 	report, err := job.Run(context.Background())
 	fmt.Println(report.Written, err)
 	// Output: 2 <nil>
+}
+
+func ExampleNewReader() {
+	files := fstest.MapFS{
+		"orders/day=2024-03-05/a.csv": {Data: []byte("id,amount\n1,9.50\n")},
+		"orders/day=2024-03-06/b.csv": {Data: []byte("amount,id\n20.00,2\n")},
+	}
+	src := file.NewReader(file.ReaderConfig{Store: file.FS(files), Path: "orders"})
+	job := container.Job[plugin.Record]{Reader: src, Writer: file.NewWriter(file.WriterConfig{To: os.Stdout})}
+	if _, err := job.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// id,amount,day
+	// 1,9.50,2024-03-05
+	// 2,20.00,2024-03-06
 }

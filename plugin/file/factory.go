@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // Factories returns filereader and filewriter, and DataX's txtfilereader and txtfilewriter.
@@ -16,13 +18,13 @@ import (
 func Factories(extensions ...Extension) []plugin.Factory {
 	type txtReaderParams struct {
 		Path []string `param:"path,required" doc:"Files, directories, or patterns in which * stands for anything, slashes included, and ? for one character or none."`
-		TextReaderParams
+		DataXReaderParams
 	}
 	type txtWriterParams struct {
 		Path     string `param:"path,required" doc:"The directory."`
 		FileName string `param:"fileName,required" doc:"Starts the names of the files, which end in __ and a UUID."`
 		Suffix   string `doc:"Ignored, as in DataX."`
-		TextWriterParams
+		DataXWriterParams
 	}
 	return []plugin.Factory{
 		{
@@ -122,12 +124,12 @@ func (e configured) within(err error) error {
 }
 
 // configure returns the catalog of a job, and the format that the job names, if any.
-func configure(csv CSV, extensions []configured, formatName string) (*catalog, Format, error) {
+func configure(text csv.Format, extensions []configured, formatName string) (*catalog, driver.Format, error) {
 	plain := make([]Extension, len(extensions))
 	for i, e := range extensions {
 		plain[i] = e.Extension
 	}
-	c := newCatalog(csv, plain)
+	c := newCatalog(text, plain)
 	var faults []error
 	for _, e := range extensions {
 		if e.format != nil {
@@ -146,7 +148,7 @@ func configure(csv CSV, extensions []configured, formatName string) (*catalog, F
 }
 
 // resolve returns the store of a path or URL, the name in it, and what tells it from others.
-func resolve(location string, extensions []configured) (store Store, name, origin string, err error) {
+func resolve(location string, extensions []configured) (store driver.Store, name, origin string, err error) {
 	scheme, rest, isURL := cutScheme(location)
 	switch {
 	case !isURL:
@@ -183,9 +185,9 @@ func newReaderFromParams(p readerParams, extensions []configured) (plugin.Reader
 	if len(p.Tables) > 0 {
 		config.Tables = p.Tables
 	}
-	csv, err := p.csv()
+	text, err := p.csv()
 	faults := []error{err, checkEncoding(p.Encoding), nil, nil}
-	config.catalog, config.Format, faults[2] = configure(csv, extensions, p.Format)
+	config.catalog, config.Format, faults[2] = configure(text, extensions, p.Format)
 	config.Compression, faults[3] = config.catalog.compressionParam(p.Compress)
 	var first string
 	for i, location := range p.Path {
@@ -201,16 +203,13 @@ func newReaderFromParams(p readerParams, extensions []configured) (plugin.Reader
 }
 
 func newWriterFromParams(p writerParams, extensions []configured) (plugin.Writer[plugin.Record], error) {
-	config := WriterConfig{Encoding: p.Encoding, MaxFileSize: int64(p.MaxFileSize), Naming: Naming{Prefix: p.FileName}, SuccessMarker: p.SuccessMarker}
+	config := WriterConfig{Encoding: p.Encoding, MaxFileSize: int64(p.MaxFileSize), Naming: Naming{Prefix: p.FileName}, FilePerTask: p.FilePerTask, SuccessMarker: p.SuccessMarker}
 	if len(p.PartitionBy) > 0 {
 		config.PartitionBy = p.PartitionBy
 	}
-	if p.FilePerTask {
-		config.Layout = FilePerTask
-	}
-	csv, err := p.csv()
+	text, err := p.csv()
 	faults := []error{err, checkEncoding(p.Encoding), config.Naming.validate(), nil, nil, nil, nil}
-	config.catalog, config.Format, faults[3] = configure(csv, extensions, p.Format)
+	config.catalog, config.Format, faults[3] = configure(text, extensions, p.Format)
 	config.Compression, faults[4] = config.catalog.writableCompression(p.Compress)
 	config.Mode, faults[5] = parseMode(p.WriteMode)
 	config.Store, config.Path, _, faults[6] = resolve(p.Path, extensions)

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/jsonl"
 	"github.com/sluice-etl/sluice/plugin/file/zstd"
 )
@@ -23,7 +24,7 @@ import (
 // memoryStore serves mem://host/a.csv, whose content is a parameter.
 func memoryStore() file.Extension {
 	type params struct{ Content string }
-	return file.StoreExtension("mem", "A test.", []string{"mem"}, func(location *url.URL, p params) (file.Store, string, error) {
+	return file.StoreExtension("mem", "A test.", []string{"mem"}, func(location *url.URL, p params) (driver.Store, string, error) {
 		if p.Content == "" {
 			return nil, "", plugin.BadParam("content", "it is missing")
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
 
@@ -161,17 +162,17 @@ func write(t testing.TB, records []plugin.Record, config WriterConfig, channels 
 	return err
 }
 
-// A changedStore is the local disk, with a change to its volume.
-type changedStore func(*Volume)
-
-func (change changedStore) Connect(ctx context.Context) (Volume, error) {
-	volume, err := local{}.Connect(ctx)
-	change(&volume)
-	return volume, err
+// changedStore returns the local disk, with a change to its volume.
+func changedStore(change func(*volume)) driver.Store {
+	return ownStore(func() volume {
+		v := localVolume()
+		change(&v)
+		return v
+	})
 }
 
 // distant has none of the short cuts of the local disk.
-var distant = changedStore(func(v *Volume) { v.local, v.extend, v.OpenAt, v.Sync = false, nil, nil, nil })
+var distant = changedStore(func(v *volume) { v.local, v.extend, v.OpenAt, v.Sync = false, nil, nil, nil })
 
 // check runs a property with a fixed seed, unless -rapid.seed gives another.
 func check(t *testing.T, property func(*rapid.T)) {

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -11,19 +10,18 @@ import (
 	"sync"
 
 	"golang.org/x/text/encoding"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// An Input is one file, or one entry of an archive, as a [Format] sees it: unpacked.
-type Input struct {
-	// Name is for messages.
-	Name string
-	// Size counts the bytes as they are stored. It is negative for a stream.
-	Size int64
+// An input is what lies behind a [driver.Input].
+type input struct {
+	driver.Input
 
 	open    func(ctx context.Context, offset int64) (io.ReadCloser, error)
-	openAt  func(ctx context.Context) (ReaderAtCloser, error) // nil unless seekable
-	charset encoding.Encoding                                 // nil for UTF-8
-	stream  *recording                                        // nil for what can be opened twice
+	openAt  func(ctx context.Context) (driver.ReaderAtCloser, error) // nil unless seekable
+	charset encoding.Encoding                                        // nil for UTF-8
+	stream  *recording                                               // nil for what can be opened twice
 
 	spoolLock sync.Mutex
 	spool     *os.File // a stream's copy, kept until the reader closes
@@ -32,23 +30,35 @@ type Input struct {
 	lines     map[int64]int64 // by offset, the line ends before it
 }
 
-// seekable reports whether in can be opened at an offset, and so be split.
-func (in *Input) seekable() bool { return in.openAt != nil }
-
-// Open reads the bytes of part, which is the zero Range unless in is seekable. While the
-// format inspects them, streams too can be opened again and again.
-func (in *Input) Open(ctx context.Context, part Range) (io.ReadCloser, error) {
-	r, err := in.open(ctx, part.Start)
-	if err != nil || part.End == 0 {
-		return r, err
-	}
-	return readCloser{&exactReader{r, part.End - part.Start}, r.Close}, nil
+func newInput(name string, size int64, open func(ctx context.Context, offset int64) (io.ReadCloser, error)) *input {
+	in := &input{open: open}
+	in.Input = driver.Input{Name: name, Size: size, Open: in.openPart, OpenText: in.openText, OpenAt: in.openRandom, CanCut: in.canCut, Line: in.line}
+	return in
 }
 
-// OpenText is Open for text: it drops a byte-order mark and decodes to UTF-8. Bytes that
-// the encoding lacks come out as bytes that UTF-8 lacks, for the format to report with
-// [ErrEncoding]. part is the whole file, or one that [SplitLines] gave.
-func (in *Input) OpenText(ctx context.Context, part Range) (io.ReadCloser, error) {
+// seekable reports whether in can be opened at an offset, and so be split.
+func (in *input) seekable() bool { return in.openAt != nil }
+
+func (in *input) canCut(ctx context.Context, marks string) (bool, error) {
+	if !in.seekable() {
+		return false, nil
+	}
+	charset, err := in.storedCharset(ctx)
+	return standsAlone(marks, charset), err
+}
+
+func (in *input) openPart(ctx context.Context, part driver.Range) (io.ReadCloser, error) {
+	r, err := in.open(ctx, part.Start)
+	if err != nil {
+		return nil, err
+	}
+	if part.End == 0 {
+		return readCloser{contextReader{ctx, r}, r.Close}, nil
+	}
+	return readCloser{&exactReader{contextReader{ctx, r}, part.End - part.Start}, r.Close}, nil
+}
+
+func (in *input) openText(ctx context.Context, part driver.Range) (io.ReadCloser, error) {
 	r, err := in.Open(ctx, part)
 	if err != nil || part.Start > 0 && in.charset == nil {
 		return r, err
@@ -67,8 +77,8 @@ func (in *Input) OpenText(ctx context.Context, part Range) (io.ReadCloser, error
 }
 
 // storedCharset returns the encoding of a seekable file, or nil for UTF-8.
-func (in *Input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
-	r, err := in.Open(ctx, Range{End: min(in.Size, int64(len(byteOrderMark)))})
+func (in *input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
+	r, err := in.Open(ctx, driver.Range{End: min(in.Size, int64(len(byteOrderMark)))})
 	if err != nil {
 		return nil, err
 	}
@@ -77,9 +87,7 @@ func (in *Input) storedCharset(ctx context.Context) (encoding.Encoding, error) {
 	return charset, err
 }
 
-// OpenAt opens in for random access, and returns its unpacked size. What is not seekable
-// is first copied to a temporary file.
-func (in *Input) OpenAt(ctx context.Context) (ReaderAtCloser, int64, error) {
+func (in *input) openRandom(ctx context.Context) (driver.ReaderAtCloser, int64, error) {
 	if in.seekable() {
 		r, err := in.openAt(ctx)
 		return r, in.Size, err
@@ -102,8 +110,8 @@ func (in *Input) OpenAt(ctx context.Context) (ReaderAtCloser, int64, error) {
 	return keptOpen{in.spool}, size, err
 }
 
-func (in *Input) copyToDisk(ctx context.Context) (*os.File, int64, error) {
-	r, err := in.open(ctx, 0)
+func (in *input) copyToDisk(ctx context.Context) (*os.File, int64, error) {
+	r, err := in.Open(ctx, driver.Range{})
 	if err != nil {
 		return nil, 0, err
 	}
@@ -112,15 +120,14 @@ func (in *Input) copyToDisk(ctx context.Context) (*os.File, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	size, err := io.Copy(f, contextReader{ctx, r})
+	size, err := io.Copy(f, r)
 	if err != nil {
 		return nil, 0, errors.Join(err, temporaryFile{f}.Close())
 	}
 	return f, size, nil
 }
 
-// Line returns the number, in the whole file, of a line of part.
-func (in *Input) Line(ctx context.Context, part Range, line int64) (int64, error) {
+func (in *input) line(ctx context.Context, part driver.Range, line int64) (int64, error) {
 	if part.Start == 0 {
 		return line, nil
 	}
@@ -134,12 +141,12 @@ func (in *Input) Line(ctx context.Context, part Range, line int64) (int64, error
 	}
 	before := lineCounter(in.lines[from])
 	if from < part.Start {
-		r, err := in.Open(ctx, Range{Start: from, End: part.Start})
+		r, err := in.Open(ctx, driver.Range{Start: from, End: part.Start})
 		if err != nil {
 			return 0, err
 		}
 		defer r.Close()
-		if _, err := io.Copy(&before, contextReader{ctx, r}); err != nil {
+		if _, err := io.Copy(&before, r); err != nil {
 			return 0, err
 		}
 		if in.lines == nil {
@@ -151,7 +158,7 @@ func (in *Input) Line(ctx context.Context, part Range, line int64) (int64, error
 }
 
 // locate renders a line of part for people.
-func (in *Input) locate(ctx context.Context, part Range, line int64) string {
+func (in *input) locate(ctx context.Context, part driver.Range, line int64) string {
 	absolute, err := in.Line(ctx, part, line)
 	if err != nil {
 		return fmt.Sprintf("line %d after byte %d", line, part.Start)
@@ -160,59 +167,11 @@ func (in *Input) locate(ctx context.Context, part Range, line int64) string {
 }
 
 // explain adds the file's name to an error from part, and its line where that is known.
-func (in *Input) explain(ctx context.Context, part Range, err error) error {
-	if at, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s %s: %w", in.Name, in.locate(ctx, part, at.line), at.err)
+func (in *input) explain(ctx context.Context, part driver.Range, err error) error {
+	if at, ok := errors.AsType[*driver.LineError](err); ok {
+		return fmt.Errorf("%s %s: %w", in.Name, in.locate(ctx, part, at.Line), at.Err)
 	}
 	return fmt.Errorf("%s: %w", in.Name, err)
-}
-
-// SplitLines divides a text file into about want ranges that end at line feeds. It leaves
-// one whole whose encoding could hide them.
-func SplitLines(ctx context.Context, in *Input, want int) ([]Range, error) {
-	return splitText(ctx, in, want, "", func(r io.Reader, _ int64) (int64, bool, error) {
-		lines := bufio.NewReader(r)
-		for skipped := int64(0); ; {
-			line, err := lines.ReadSlice('\n')
-			skipped += int64(len(line))
-			if !errors.Is(err, bufio.ErrBufferFull) {
-				return skipped, err == nil, ignoreEOF(err)
-			}
-		}
-	})
-}
-
-// splitText cuts in at the record boundaries that find reports: it reads r, which starts
-// at offset, and returns how many bytes lie before one. It looks for line ends and marks.
-func splitText(ctx context.Context, in *Input, want int, marks string, find func(r io.Reader, offset int64) (int64, bool, error)) ([]Range, error) {
-	ranges := []Range{{}}
-	if !in.seekable() {
-		return ranges, nil
-	}
-	if charset, err := in.storedCharset(ctx); err != nil || !standsAlone(marks+"\r\n", charset) {
-		return ranges, err
-	}
-	for i := 1; i < want; i++ {
-		last := &ranges[len(ranges)-1]
-		offset := in.Size * int64(i) / int64(want)
-		if offset < max(last.Start, int64(len(byteOrderMark))) {
-			continue
-		}
-		r, err := in.Open(ctx, Range{Start: offset})
-		if err != nil {
-			return nil, err
-		}
-		skipped, found, err := find(contextReader{ctx, r}, offset)
-		_ = r.Close()
-		if err != nil {
-			return nil, err
-		}
-		if cut := offset + skipped; found && cut > last.Start && cut < in.Size {
-			last.End = cut
-			ranges = append(ranges, Range{Start: cut})
-		}
-	}
-	return ranges, nil
 }
 
 func ignoreEOF(err error) error {

@@ -10,11 +10,13 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A found is a file that a path has led to.
 type found struct {
-	Info
+	driver.Info
 	name string
 	// below is the end of name that the path did not spell out; it is empty for a file
 	// that was named.
@@ -23,7 +25,7 @@ type found struct {
 
 // A lister turns paths into files.
 type lister struct {
-	volume   Volume
+	volume   volume
 	hidden   bool
 	maxDepth int
 	dataX    bool // see ReaderConfig.DataXPatterns
@@ -138,12 +140,12 @@ func isMarker(name string) bool {
 }
 
 // list returns the files of all paths, each once.
-func (c ReaderConfig) list(ctx context.Context, volume Volume, logger *slog.Logger) ([]found, error) {
+func (c ReaderConfig) list(ctx context.Context, volume volume, logger *slog.Logger) ([]found, error) {
 	var all []found
 	seen := map[string]bool{}
 	l := lister{volume: volume, hidden: c.Hidden, maxDepth: c.MaxDepth, dataX: c.DataXPatterns, logger: logger}
 	for _, name := range c.paths() {
-		files, err := l.expand(ctx, cleanName(name, volume))
+		files, err := l.expand(ctx, volume.clean(name))
 		switch missing := errors.Is(err, fs.ErrNotExist) && len(files) == 0; {
 		case missing && !c.AllowNone:
 			return nil, fmt.Errorf("%s%s: %w", volume.Prefix, name, fs.ErrNotExist)

@@ -11,20 +11,18 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// local is the [Store] of a config that names none.
-type local struct{}
-
-func (local) Connect(context.Context) (Volume, error) {
-	return Volume{
-		Stat: func(_ context.Context, name string) (Info, error) { return describe(os.Stat(name)) },
-		List: func(_ context.Context, dir string) ([]Info, error) {
+func localVolume() volume {
+	return volume{local: true, extend: extendLocal, Volume: driver.Volume{
+		Stat: func(_ context.Context, name string) (driver.Info, error) { return describe(os.Stat(name)) },
+		List: func(_ context.Context, dir string) ([]driver.Info, error) {
 			entries, err := os.ReadDir(dir)
 			if err != nil {
 				return nil, err
@@ -32,30 +30,28 @@ func (local) Connect(context.Context) (Volume, error) {
 			return describeAll(entries, func(name string) (fs.FileInfo, error) { return os.Stat(filepath.Join(dir, name)) })
 		},
 		Open:      func(_ context.Context, name string, offset int64) (io.ReadCloser, error) { return openAt(name, offset) },
-		OpenAt:    func(_ context.Context, name string) (ReaderAtCloser, error) { return os.Open(name) },
+		OpenAt:    func(_ context.Context, name string) (driver.ReaderAtCloser, error) { return os.Open(name) },
 		Create:    createLocal,
 		Rename:    renameLocal,
 		Remove:    func(_ context.Context, name string) error { return os.Remove(name) },
 		RemoveAll: func(_ context.Context, dir string) error { return os.RemoveAll(dir) },
 		Sync:      syncLocal,
-		extend:    extendLocal,
-		local:     true,
-	}, nil
+	}}
 }
 
-func describe(info fs.FileInfo, err error) (Info, error) {
+func describe(info fs.FileInfo, err error) (driver.Info, error) {
 	if err != nil {
-		return Info{}, err
+		return driver.Info{}, err
 	}
-	described := Info{Name: info.Name(), Dir: info.IsDir(), Size: info.Size(), ModTime: info.ModTime()}
+	described := driver.Info{Name: info.Name(), Dir: info.IsDir(), Size: info.Size(), ModTime: info.ModTime()}
 	if !info.IsDir() && !info.Mode().IsRegular() {
 		described.Size = -1
 	}
 	return described, nil
 }
 
-func describeAll(entries []fs.DirEntry, stat func(name string) (fs.FileInfo, error)) ([]Info, error) {
-	infos := make([]Info, len(entries))
+func describeAll(entries []fs.DirEntry, stat func(name string) (fs.FileInfo, error)) ([]driver.Info, error) {
+	infos := make([]driver.Info, len(entries))
 	for i, entry := range entries {
 		var err error
 		// A link to nothing is only a fault if it is read.
@@ -78,12 +74,12 @@ func openAt(name string, offset int64) (*os.File, error) {
 	return f, nil
 }
 
-func createLocal(_ context.Context, name string) (Upload, error) {
+func createLocal(_ context.Context, name string) (driver.Upload, error) {
 	f, err := openStaged(name, os.O_EXCL)
 	return &localUpload{File: f}, err
 }
 
-func extendLocal(name string, size int64) (Upload, error) {
+func extendLocal(name string, size int64) (driver.Upload, error) {
 	f, err := openStaged(name, 0)
 	if err != nil {
 		return nil, err
@@ -169,7 +165,7 @@ func renameLocal(_ context.Context, from, to string) error {
 
 // appendLocal copies the other sections to the end of the first. A repeat writes the same
 // bytes to the same places, and cuts off nothing, since another process may be at it too.
-func appendLocal(ctx context.Context, sections []Section) (err error) {
+func appendLocal(ctx context.Context, sections []driver.Section) (err error) {
 	f, err := os.OpenFile(sections[0].Name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -233,38 +229,4 @@ func syncName(name string) error {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
-}
-
-// FS returns the store that reads the files of fsys. Those that are [io.ReaderAt], as in
-// embed.FS and os.DirFS, can be split.
-func FS(fsys fs.FS) Store { return fsStore{fsys} }
-
-type fsStore struct{ fs.FS }
-
-func (s fsStore) Connect(context.Context) (Volume, error) {
-	return Volume{
-		Stat: func(_ context.Context, name string) (Info, error) { return describe(fs.Stat(s.FS, name)) },
-		List: func(_ context.Context, dir string) ([]Info, error) {
-			entries, err := fs.ReadDir(s.FS, dir)
-			if err != nil {
-				return nil, err
-			}
-			return describeAll(entries, func(name string) (fs.FileInfo, error) { return fs.Stat(s.FS, strings.TrimPrefix(dir+"/"+name, "./")) })
-		},
-		Open: func(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
-			f, err := s.Open(name)
-			if at, ok := f.(io.ReaderAt); ok && err == nil && offset > 0 {
-				return readCloser{io.NewSectionReader(at, offset, 1<<62), f.Close}, nil
-			}
-			return f, err
-		},
-		OpenAt: func(_ context.Context, name string) (ReaderAtCloser, error) {
-			f, err := s.Open(name)
-			if at, ok := f.(ReaderAtCloser); ok || err != nil {
-				return at, err
-			}
-			return nil, errors.Join(errors.ErrUnsupported, f.Close())
-		},
-		probe: true,
-	}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // storedVersion is the format version of memos and receipts, and so of splits.
@@ -23,12 +24,12 @@ func decodeStored(data []byte, into any) error {
 }
 
 // stamp tells one content of a file from another.
-func (i Info) stamp() string {
-	stamp := fmt.Sprintf("%d bytes, modified %s", i.Size, i.ModTime.UTC().Format(time.RFC3339Nano))
+func stamp(i driver.Info) string {
+	text := fmt.Sprintf("%d bytes, modified %s", i.Size, i.ModTime.UTC().Format(time.RFC3339Nano))
 	if i.Version != "" {
-		stamp += ", version " + i.Version
+		text += ", version " + i.Version
 	}
-	return stamp
+	return text
 }
 
 // A sourceMemo records which files a run was planned for.
@@ -45,7 +46,7 @@ func (s *source) describeFiles() sourceMemo {
 	memo, digest := sourceMemo{Version: storedVersion}, sha256.New()
 	for _, table := range s.tables {
 		for _, f := range table.files {
-			described := [2]string{f.Name, f.found.stamp()}
+			described := [2]string{f.Name, stamp(f.found.Info)}
 			fmt.Fprintf(digest, "%q", described)
 			if memo.Count++; memo.Count <= explained {
 				memo.First = append(memo.First, described)

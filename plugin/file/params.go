@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // csvParams are the keys of delimited text that filereader and filewriter share.
@@ -25,21 +27,20 @@ type csvParams struct {
 	Names            []string `doc:"CSV: the names of the columns, in place of the header's or the source's."`
 }
 
-func (p csvParams) csv() (CSV, error) {
-	c := CSV{Delimiter: unescapeParam(p.Delimiter), LineEnd: unescapeParam(p.LineEnd), Backslash: p.Backslash, Null: p.Null}
+func (p csvParams) csv() (csv.Format, error) {
+	c := csv.Format{Delimiter: unescapeParam(p.Delimiter), LineEnd: unescapeParam(p.LineEnd), Backslash: p.Backslash, Null: p.Null}
 	if len(p.Names) > 0 {
 		c.Names = p.Names
 	}
 	if p.Header != nil {
-		if c.Header = HeaderAbsent; *p.Header {
-			c.Header = HeaderPresent
+		if c.Header = csv.HeaderAbsent; *p.Header {
+			c.Header = csv.HeaderPresent
 		}
 	}
-	var quoteErr, quotingErr error
+	var quoteErr, quotingErr, separatorErr error
 	c.Quote, quoteErr = character("quote", p.Quote)
-	c.Quoting, quotingErr = choice[Quoting]("quoting", p.Quoting, "minimal", "all", "none")
-	separator, separatorErr := choice[uint8]("decimalSeparator", p.DecimalSeparator, ".", ",")
-	c.DecimalComma, c.DecimalPoint = separator == 1, p.DecimalSeparator == "."
+	c.Quoting, quotingErr = choice[csv.Quoting]("quoting", p.Quoting, "minimal", "all", "none")
+	c.DecimalSeparator, separatorErr = character("decimalSeparator", p.DecimalSeparator)
 	return c, errors.Join(quoteErr, quotingErr, separatorErr)
 }
 
@@ -64,15 +65,14 @@ type readerParams struct {
 	MaxRecordSize   byteSize `doc:"CSV: the size limit of a record; 32MiB by default."`
 }
 
-func (p readerParams) csv() (CSV, error) {
+func (p readerParams) csv() (csv.Format, error) {
 	c, err := p.csvParams.csv()
 	c.SkipLines, c.TrimSpace, c.MaxRecordSize = p.SkipLines, p.TrimSpace, int(min(p.MaxRecordSize, math.MaxInt32))
 	c.ThousandsCommas = p.ThousandsCommas
 	var commentErr, emptyErr error
 	c.Comment, commentErr = character("comment", p.Comment)
-	c.EmptyRows, emptyErr = choice[EmptyRows]("emptyRows", p.EmptyRows, "", "keep", "skip")
-	_, dialectErr := c.dialect()
-	return c, errors.Join(err, commentErr, emptyErr, dialectErr)
+	c.EmptyRows, emptyErr = choice[csv.EmptyRows]("emptyRows", p.EmptyRows, "", "keep", "skip")
+	return c, errors.Join(err, commentErr, emptyErr, c.Validate())
 }
 
 type writerParams struct {
@@ -90,11 +90,10 @@ type writerParams struct {
 	ByteOrderMark bool `doc:"CSV: starts the file with a byte-order mark, which Excel needs to see UTF-8."`
 }
 
-func (p writerParams) csv() (CSV, error) {
+func (p writerParams) csv() (csv.Format, error) {
 	c, err := p.csvParams.csv()
 	c.ByteOrderMark = p.ByteOrderMark
-	_, dialectErr := c.dialect()
-	return c, errors.Join(err, dialectErr)
+	return c, errors.Join(err, c.Validate())
 }
 
 // choice returns the index of text among words, and 0 for no text.
@@ -133,7 +132,7 @@ func checkEncoding(name string) error {
 }
 
 // compressionParam returns nil for no name.
-func (c *catalog) compressionParam(name string) (Compression, error) {
+func (c *catalog) compressionParam(name string) (driver.Compression, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -144,7 +143,7 @@ func (c *catalog) compressionParam(name string) (Compression, error) {
 	return compression, nil
 }
 
-func (c *catalog) writableCompression(name string) (Compression, error) {
+func (c *catalog) writableCompression(name string) (driver.Compression, error) {
 	compression, err := c.compressionParam(name)
 	if _, readOnly := compression.(Bzip2); readOnly {
 		return nil, &plugin.ParamError{Key: "compress", Err: errBzip2}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // hiveNull names the folder of NULL.
@@ -60,7 +62,7 @@ type partitionReader struct {
 }
 
 // newPartitionReader returns nil if folders add nothing to inFiles.
-func newPartitionReader(files []sourceFile, inFiles plugin.Schema, options ReadOptions) (*partitionReader, error) {
+func newPartitionReader(files []sourceFile, inFiles plugin.Schema, options driver.ReadOptions) (*partitionReader, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
@@ -81,21 +83,21 @@ func newPartitionReader(files []sourceFile, inFiles plugin.Schema, options ReadO
 		if slices.Contains(p.schema.Names(), key) {
 			continue
 		}
-		var seen Inference
+		var seen infer.Sample
 		for i := range files {
 			if texts[i][k] != hiveNull {
 				seen.Observe([]byte(unescapeName(texts[i][k])))
 			}
 		}
 		taken, p.columns, p.from = append(taken, k), append(p.columns, len(p.schema)), append(p.from, -1)
-		p.schema = append(p.schema, options.Column(key, &seen))
+		p.schema = append(p.schema, seen.Column(options, key))
 	}
 	if taken == nil {
 		return nil, nil
 	}
 	added := p.schema[len(inFiles):]
 	for n, column := range added {
-		parser, err := options.Parser(column)
+		parser, err := infer.NewParser(options, column)
 		if err != nil {
 			return nil, err
 		}

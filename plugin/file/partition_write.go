@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -35,7 +36,7 @@ type router struct {
 	text     []byte
 
 	// trial finds the bad ones among the records that wait, while they can still be rejected.
-	trial   RecordWriter
+	trial   driver.RecordWriter
 	spill   *os.File
 	spilled int64
 	held    int
@@ -46,7 +47,7 @@ type partition struct {
 	waits   bool
 	indexes []int // in this batch
 	held    []byte
-	spilled []Range
+	spilled []driver.Range
 }
 
 func newRouter(x *tx) *router {
@@ -213,7 +214,7 @@ func (r *router) spillAll() (err error) {
 		if _, err := r.spill.Write(p.held); err != nil {
 			return err
 		}
-		p.spilled = append(p.spilled, Range{Start: r.spilled, End: r.spilled + int64(len(p.held))})
+		p.spilled = append(p.spilled, driver.Range{Start: r.spilled, End: r.spilled + int64(len(p.held))})
 		r.spilled, p.held = r.spilled+int64(len(p.held)), nil
 	}
 	r.held = 0

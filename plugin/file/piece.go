@@ -9,6 +9,8 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A piece is a staged file: a whole output file, or a part of one.
@@ -25,7 +27,7 @@ type piece struct {
 // A packer passes a format's bytes through a compression.
 type packer struct {
 	out         io.Writer
-	compression Compression
+	compression driver.Compression
 	stream      io.WriteCloser // nil between two compressed streams
 	size        int64          // of what out has been given
 	muted       bool
@@ -74,7 +76,7 @@ func (p *packer) close() error {
 
 // discard releases records, which may be nil, and the stream. What they still write is
 // dropped, so that output which failed never gets a proper end.
-func (p *packer) discard(records RecordWriter) {
+func (p *packer) discard(records driver.RecordWriter) {
 	p.muted = true
 	if records != nil {
 		_ = records.Close()
@@ -86,9 +88,9 @@ func (p *packer) discard(records RecordWriter) {
 type pieceWriter struct {
 	piece
 	packer
-	upload   Upload
+	upload   driver.Upload
 	buffered *bufio.Writer
-	records  RecordWriter // nil for a piece that is made of others
+	records  driver.RecordWriter // nil for a piece that is made of others
 }
 
 func (s *sink) staged(p piece) string { return path.Join(s.staging(), p.Name) }
@@ -96,13 +98,13 @@ func (s *sink) staged(p piece) string { return path.Join(s.staging(), p.Name) }
 // newPieceName returns a name that no other attempt has, even at the same task.
 func newPieceName() string { return strings.ToLower(rand.Text()) }
 
-func newPieceWriter(name string, upload Upload, compression Compression) *pieceWriter {
+func newPieceWriter(name string, upload driver.Upload, compression driver.Compression) *pieceWriter {
 	buffered := bufio.NewWriterSize(upload, 32<<10)
 	return &pieceWriter{piece: piece{Name: name}, packer: packer{out: buffered, compression: compression}, upload: upload, buffered: buffered}
 }
 
 // create starts a piece. A lasting one is going to be synced as it is.
-func (s *sink) create(ctx context.Context, compression Compression, lasting bool) (*pieceWriter, error) {
+func (s *sink) create(ctx context.Context, compression driver.Compression, lasting bool) (*pieceWriter, error) {
 	name := newPieceName()
 	upload, err := s.volume.Create(ctx, s.staged(piece{Name: name}))
 	if err != nil {
@@ -147,7 +149,7 @@ func (s *sink) beginLeg(ctx context.Context, t *target, task int) (*pieceWriter,
 
 // start writes the header, if need be so that it can be cut off, and begins the records.
 // If it fails, it has aborted w.
-func (w *pieceWriter) start(ctx context.Context, header []byte, cut bool, begin func(io.Writer) (RecordWriter, error)) (err error) {
+func (w *pieceWriter) start(ctx context.Context, header []byte, cut bool, begin func(io.Writer) (driver.RecordWriter, error)) (err error) {
 	if len(header) > 0 {
 		_, err = w.Write(header)
 	}
@@ -156,7 +158,7 @@ func (w *pieceWriter) start(ctx context.Context, header []byte, cut bool, begin 
 		w.Header = w.size
 	}
 	if err == nil {
-		var records RecordWriter
+		var records driver.RecordWriter
 		if records, err = begin(&w.packer); err == nil {
 			w.records = records
 			return nil

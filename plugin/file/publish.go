@@ -141,7 +141,7 @@ func (s *sink) outputFiles(receipts []plugin.Receipt) ([]*outputFile, error) {
 // that it was to replace.
 func (s *sink) checkPublished(ctx context.Context, f *outputFile) error {
 	info, err := s.volume.Stat(ctx, f.name)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.stamp() == s.replaced[f.name] {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && stamp(info) == s.replaced[f.name] {
 		return fmt.Errorf("what the tasks wrote is no longer in %s%s, which every process of a run must see; start the job over", s.volume.Prefix, s.staging())
 	}
 	return err

@@ -14,9 +14,11 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// ReaderConfig configures a [Reader]. It needs a Path, Paths or From.
+// ReaderConfig configures [NewReader]. It needs a Path, Paths or From.
 type ReaderConfig struct {
 	// Path is a file, a directory that is read with all below it, a glob with *, ?, [a-z]
 	// and **, or "-" for standard input. Files are read in the order of their names, and
@@ -28,14 +30,14 @@ type ReaderConfig struct {
 	// character or none, and the rest is a regular expression, except that a dot is a dot.
 	DataXPatterns bool
 	// Store holds the paths. Nil means the local disk.
-	Store Store
+	Store driver.Store
 	// From is read instead of files, once. Path then only says what it is, as "upload.csv.gz" does.
 	From io.Reader
 
 	// Format and Compression are those of all files. Nil means what a file's name says:
 	// CSV, TSV, gzip, zip or bzip2.
-	Format      Format
-	Compression Compression
+	Format      driver.Format
+	Compression driver.Compression
 	// Encoding is that of text without a byte-order mark, such as "GBK". Empty means UTF-8.
 	Encoding string
 
@@ -55,6 +57,8 @@ type ReaderConfig struct {
 	AllowNone bool
 	// Hidden reads files and folders whose names start with a dot too.
 	Hidden bool
+	// NoPartitions takes no columns from folders.
+	NoPartitions bool
 	// MaxDepth is how many directories deep a file may lie. Zero means 100.
 	MaxDepth int
 	// MaxExpansion is how many times its size a file may unpack to, beyond 256 MiB.
@@ -62,8 +66,6 @@ type ReaderConfig struct {
 	MaxExpansion int
 
 	catalog *catalog // nil means what this package knows
-	// noPartitions is for DataX, which counts columns.
-	noPartitions bool
 	// smallestSplit is zero outside tests.
 	smallestSplit int64
 }
@@ -75,37 +77,35 @@ func (c ReaderConfig) paths() []string {
 	return append([]string{c.Path}, c.Paths...)
 }
 
-// A Reader reads records from files.
-type Reader struct{ config ReaderConfig }
+// NewReader returns a reader of files. Its Open validates config.
+func NewReader(config ReaderConfig) plugin.Reader[plugin.Record] { return reader{config} }
 
-// NewReader returns a reader. Open validates the config.
-func NewReader(config ReaderConfig) *Reader { return &Reader{config} }
+type reader struct{ config ReaderConfig }
 
-// A source is an opened Reader.
+// A source is an opened reader.
 type source struct {
 	config  ReaderConfig
 	env     plugin.Env
 	catalog *catalog
-	volume  Volume
+	volume  volume
 	tables  []*sourceTable
 
 	// lifetime covers what stays open until close.
 	lifetime context.Context
 	end      context.CancelFunc
 	closers  []io.Closer
-	streams  []*Input
+	streams  []*input
 }
 
 // A sourceTable is the files that share a schema.
 type sourceTable struct {
 	plugin.Table
 	files      []sourceFile
-	decoder    Decoder
+	decoder    driver.Decoder
 	partitions *partitionReader // nil without such folders
 }
 
-// Open implements [plugin.Reader].
-func (r *Reader) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin.Record], error) {
+func (r reader) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin.Record], error) {
 	s := newSource(ctx, r.config, env)
 	defer context.AfterFunc(ctx, s.end)()
 	if err := s.open(ctx); err != nil {
@@ -115,18 +115,19 @@ func (r *Reader) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin
 }
 
 func newSource(ctx context.Context, config ReaderConfig, env plugin.Env) *source {
-	s := &source{config: config, env: env, catalog: cmp.Or(config.catalog, newCatalog(CSV{}, nil))}
+	s := &source{config: config, env: env, catalog: cmp.Or(config.catalog, newCatalog(csv.Format{}, nil))}
 	s.lifetime, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	return s
 }
 
 func (s *source) asSource() plugin.Source[plugin.Record] {
 	opened := plugin.Source[plugin.Record]{
-		Repeatable: len(s.streams) == 0,
-		Split:      s.split,
-		Read:       s.read,
-		Locate:     s.locate,
-		Lifecycle:  plugin.Lifecycle{Memo: s.memo, Close: s.close},
+		Repeatable:  len(s.streams) == 0,
+		CheapSplits: s.volume.local, // Elsewhere, each cut takes a request.
+		Split:       s.split,
+		Read:        s.read,
+		Locate:      s.locate,
+		Lifecycle:   plugin.Lifecycle{Memo: s.memo, Close: s.close},
 	}
 	for _, table := range s.tables {
 		opened.Tables = append(opened.Tables, table.Table)
@@ -255,8 +256,8 @@ func (s *source) defaultName(files []sourceFile) string {
 	return s.catalog.parse(f.name).stem
 }
 
-func (s *source) readOptions(types map[string]plugin.Type) ReadOptions {
-	options := ReadOptions{Env: s.env, Types: types, SampleRows: int64(s.config.SampleRows), SampleBytes: math.MaxInt64}
+func (s *source) readOptions(types map[string]plugin.Type) driver.ReadOptions {
+	options := driver.ReadOptions{Env: s.env, Types: types, SampleRows: int64(s.config.SampleRows), SampleBytes: math.MaxInt64}
 	switch {
 	case options.SampleRows == 0:
 		options.SampleRows, options.SampleBytes = 20_000, 4<<20
@@ -279,7 +280,7 @@ func (s *source) inspect(ctx context.Context, table *sourceTable) error {
 		return err
 	}
 	table.Schema = table.decoder.Schema
-	if s.config.noPartitions {
+	if s.config.NoPartitions {
 		return nil
 	}
 	if table.partitions, err = newPartitionReader(table.files, table.Schema, options); table.partitions != nil {
@@ -288,19 +289,19 @@ func (s *source) inspect(ctx context.Context, table *sourceTable) error {
 	return err
 }
 
-func inspectFiles(ctx context.Context, format Format, files []sourceFile, options ReadOptions) (Decoder, error) {
-	inputs := make([]*Input, len(files))
+func inspectFiles(ctx context.Context, format driver.Format, files []sourceFile, options driver.ReadOptions) (driver.Decoder, error) {
+	inputs := make([]*driver.Input, len(files))
 	for i, f := range files {
-		inputs[i] = f.Input
+		inputs[i] = &f.Input
 	}
-	if _, isCSV := format.(CSV); len(files) == 0 && !isCSV {
-		return Decoder{Schema: plugin.Schema{{Name: "column1", Kind: plugin.KindText}}}, nil
+	if _, isCSV := format.(csv.Format); len(files) == 0 && !isCSV {
+		return driver.Decoder{Schema: plugin.Schema{{Name: "column1", Kind: plugin.KindText}}}, nil
 	}
 	return format.Inspect(ctx, inputs, options)
 }
 
 // formatOf returns the one format of files.
-func (s *source) formatOf(files []sourceFile) (Format, error) {
+func (s *source) formatOf(files []sourceFile) (driver.Format, error) {
 	if len(files) == 0 || s.config.Format != nil {
 		return s.catalog.formatOf("", s.config.Format)
 	}
@@ -316,7 +317,7 @@ func (s *source) formatOf(files []sourceFile) (Format, error) {
 func (s *source) checkTypes() error {
 	for _, name := range slices.Sorted(maps.Keys(s.config.Types)) {
 		has := func(t *sourceTable) bool { return len(t.files) == 0 || slices.Contains(t.Schema.Names(), name) }
-		if name != otherColumns && !slices.ContainsFunc(s.tables, has) {
+		if name != "*" && !slices.ContainsFunc(s.tables, has) {
 			return fmt.Errorf(`"types" declares the column %q, but the columns are %q`, name, s.tables[0].Schema.Names())
 		}
 	}
@@ -335,8 +336,5 @@ func (s *source) close(context.Context) error {
 			errs = append(errs, temporaryFile{in.spool}.Close())
 		}
 	}
-	if s.volume.Close != nil {
-		errs = append(errs, s.volume.Close())
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.volume.close())...)
 }

@@ -8,6 +8,8 @@ import (
 	"path"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A relay joins the tasks of one local file while they run, so that Post has nothing to
@@ -16,7 +18,7 @@ import (
 //
 // It serves a run that cannot resume, whose tasks therefore all commit in this process.
 type relay struct {
-	volume        Volume
+	volume        volume
 	staging, name string
 
 	turn atomic.Int64 // the id of the first task that is not in the file
@@ -33,7 +35,7 @@ const (
 	chunksPerChannel = 12
 )
 
-func newRelay(volume Volume, staging string, channels int) *relay {
+func newRelay(volume volume, staging string, channels int) *relay {
 	return &relay{volume: volume, staging: staging, name: newPieceName(), committed: map[int64]*leg{}, unmade: channels * chunksPerChannel}
 }
 
@@ -81,7 +83,7 @@ func (r *relay) advance(l *leg) *leg {
 	return r.committed[r.turn.Add(1)]
 }
 
-// A leg is the [Upload] of one attempt in a relay.
+// A leg is the [driver.Upload] of one attempt in a relay.
 type leg struct {
 	relay *relay
 	ctx   context.Context
@@ -89,9 +91,9 @@ type leg struct {
 	size  int64
 
 	chunks       [][]byte
-	overflow     Upload // follows the chunks; nil once it is closed
+	overflow     driver.Upload // follows the chunks; nil once it is closed
 	overflowName string
-	file         Upload // the relay's, once the turn has come
+	file         driver.Upload // the relay's, once the turn has come
 }
 
 func (l *leg) Write(p []byte) (int, error) {
@@ -187,7 +189,7 @@ func (l *leg) dropKept(ctx context.Context) {
 }
 
 // commitOnce closes a local upload, unless that is nil, and makes it nil.
-func commitOnce(upload *Upload) error {
+func commitOnce(upload *driver.Upload) error {
 	u := *upload
 	if *upload = nil; u == nil {
 		return nil

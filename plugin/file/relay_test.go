@@ -12,11 +12,9 @@ import (
 
 // However tasks overlap, fail and overflow, the file holds what each committed, in order.
 func TestRelayKeepsTheOrderOfTasks(t *testing.T) {
-	volume, err := local{}.Connect(t.Context())
-	must(t, err)
 	check(t, func(draw *rapid.T) {
 		staging := filepath.ToSlash(t.TempDir())
-		r := newRelay(volume, staging, 0)
+		r := newRelay(localVolume(), staging, 0)
 		r.unmade = rapid.IntRange(0, 3).Draw(draw, "chunks")
 		written := make([][]byte, rapid.IntRange(1, 5).Draw(draw, "tasks"))
 		var running []*leg

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A share is the data of a split: some whole files in a row, or a range of one. The memo
@@ -14,7 +15,7 @@ import (
 type share struct {
 	File  int `json:"file"`
 	Files int `json:"files"`
-	Range
+	driver.Range
 }
 
 const (
@@ -65,9 +66,9 @@ func (s *source) divide(ctx context.Context, table *sourceTable, target int64) (
 	for i, f := range table.files {
 		pieces := min((f.Size+openingCost+target/2)/target, f.Size/smallest)
 		if pieces > 1 && f.seekable() && table.decoder.Split != nil {
-			ranges, err := table.decoder.Split(ctx, f.Input, int(pieces))
+			ranges, err := table.decoder.Split(ctx, &f.Input, int(pieces))
 			if err != nil {
-				return nil, f.explain(ctx, Range{}, err)
+				return nil, f.explain(ctx, driver.Range{}, err)
 			}
 			for _, r := range ranges {
 				shares = append(shares, share{File: i, Files: 1, Range: r})
@@ -121,7 +122,7 @@ func (s *source) read(ctx context.Context, task plugin.Task, out plugin.Sender[p
 	for i, f := range table.files[sh.File:][:sh.Files] {
 		sender.file, sender.base = sh.File+i, int64(i)<<positionBits
 		sender.Mark(1)
-		err := table.decoder.Read(ctx, f.Input, sh.Range, sender)
+		err := table.decoder.Read(ctx, &f.Input, sh.Range, sender)
 		if sender.err != nil {
 			return sender.err
 		}
@@ -157,7 +158,7 @@ func (s *source) locate(task plugin.Task, position int64) string {
 	f := table.files[sh.File+int(position>>positionBits)]
 	position &= 1<<positionBits - 1
 	if table.decoder.Locate != nil {
-		return f.Name + " " + table.decoder.Locate(f.Input, sh.Range, position)
+		return f.Name + " " + table.decoder.Locate(&f.Input, sh.Range, position)
 	}
 	return f.Name + " " + f.locate(s.lifetime, sh.Range, position)
 }

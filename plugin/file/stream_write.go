@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A streamSink writes to what cannot be staged, such as a pipe. Its tasks take turns, and
@@ -18,14 +19,14 @@ type streamSink struct {
 
 	out     io.WriteCloser // nil until the first task
 	packer  packer
-	records RecordWriter
+	records driver.RecordWriter
 }
 
 func openStream(c WriterConfig, env plugin.Env, tables []plugin.Table, name string, open func() (io.WriteCloser, error)) (opened plugin.Sink[plugin.Record], err error) {
 	switch {
 	case env.Durable:
 		return opened, fmt.Errorf("what is written to %s cannot be taken back, so the job cannot keep state or run on workers; write to a file", name)
-	case c.Layout == FilePerTask || c.MaxFileSize > 0 || c.PartitionBy != nil || c.SuccessMarker:
+	case c.FilePerTask || c.MaxFileSize > 0 || c.PartitionBy != nil || c.SuccessMarker:
 		return opened, fmt.Errorf("%s is one stream, so it cannot hold several files", name)
 	}
 	t := &target{table: tables[0]}

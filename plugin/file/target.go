@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A target is the output of one table, or of several with the same columns.
@@ -21,9 +22,9 @@ type target struct {
 	file, dir string
 	naming    Naming
 
-	format      Format
-	encoder     Encoder
-	compression Compression
+	format      driver.Format
+	encoder     driver.Encoder
+	compression driver.Compression
 
 	// The columns that name folders, and those that files hold.
 	folderColumns, fileColumns []int
@@ -35,7 +36,7 @@ const tablePlaceholder = "{table}"
 // place works out where each table goes.
 func (s *sink) place(ctx context.Context, tables []plugin.Table) error {
 	c := s.config
-	name := cleanName(c.Path, s.volume)
+	name := s.volume.clean(c.Path)
 	info, err := s.volume.Stat(ctx, name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -114,7 +115,7 @@ func (s *sink) targetOf(table plugin.Table, name string, isDir, several bool) (t
 		t.dir = path.Join(name, tableName)
 	case isDir || parsed.suffixes == "" || c.PartitionBy != nil:
 		t.dir = name
-	case c.Mode == Append && c.Layout == OneFile && c.MaxFileSize == 0:
+	case c.Mode == Append && !c.FilePerTask && c.MaxFileSize == 0:
 		return nil, fmt.Errorf(`%s%s: a file is written whole, never added to; under "writeMode": "append", give a directory, which gets new files with each run`, s.volume.Prefix, name)
 	default:
 		t.dir, t.naming.Prefix, suffix = path.Dir(name), parsed.stem, parsed.suffixes
@@ -151,16 +152,18 @@ func (t *target) prepare(c WriterConfig, env plugin.Env) (err error) {
 	if _, readOnly := t.compression.(Bzip2); readOnly {
 		return errBzip2
 	}
-	options := WriteOptions{Env: env}
-	if options.charset, options.marked, err = lookupOutputCharset(c.Encoding); err != nil {
-		return err
+	if !isZip(t.compression) {
+		t.compression = &reusing{Compression: t.compression}
 	}
-	if _, isText := t.format.(interface{ anyEncoding() }); options.charset != nil && !isText {
-		return plugin.BadParam("encoding", "%s files are always UTF-8", t.format.Suffix())
+	options := driver.WriteOptions{Env: env}
+	if options.Encoding, options.ByteOrderMark, err = lookupOutputCharset(c.Encoding); err != nil {
+		return err
 	}
 	inFiles := t.table
 	inFiles.Schema = t.fileSchema
-	t.encoder, err = t.format.Encoder(inFiles, options)
+	if t.encoder, err = t.format.Encoder(inFiles, options); err == nil && options.Encoding != nil && !t.encoder.AnyEncoding {
+		return plugin.BadParam("encoding", "%s files are always UTF-8", t.format.Suffix())
+	}
 	return err
 }
 

@@ -48,7 +48,9 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 }
 
 func (x *tx) Write(ctx context.Context, batch []plugin.Record) error {
-	defer context.AfterFunc(ctx, x.end)()
+	if !x.sink.volume.local { // Only there could an upload be interrupted.
+		defer context.AfterFunc(ctx, x.end)()
+	}
 	if x.router != nil {
 		return x.explain(x.router.write(batch))
 	}

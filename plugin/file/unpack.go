@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -18,16 +20,16 @@ const (
 	freeExpansion = 256 << 20
 )
 
-// A sourceFile is an [Input], and where it was found.
+// A sourceFile is an input, and where it was found.
 type sourceFile struct {
-	*Input
+	*input
 	found found
 	// plainName is the name that tells the format: that of the entry, in an archive.
 	plainName string
 }
 
 // stored returns the input for the bytes of f as they lie in the volume.
-func (s *source) stored(ctx context.Context, f found) *Input {
+func (s *source) stored(ctx context.Context, f found) *input {
 	in := s.volume.input(f.name, f.Size)
 	switch {
 	case f.Size < 0: // a named pipe, which is opened once and only when it is read
@@ -42,15 +44,16 @@ func (s *source) stored(ctx context.Context, f found) *Input {
 	return in
 }
 
-func (s *source) streamed(name string, r io.Reader) *Input {
-	in := &Input{Name: name, Size: -1, stream: &recording{r: r}}
-	in.open = in.stream.open
+func (s *source) streamed(name string, r io.Reader) *input {
+	stream := &recording{r: r}
+	in := newInput(name, -1, stream.open)
+	in.stream = stream
 	s.streams = append(s.streams, in)
 	return in
 }
 
 // unpack returns the files that in holds: itself or, in an archive, its entries.
-func (s *source) unpack(ctx context.Context, in *Input, f found) ([]sourceFile, error) {
+func (s *source) unpack(ctx context.Context, in *input, f found) ([]sourceFile, error) {
 	compression, err := s.catalog.compressionOf(f.name, s.config.Compression)
 	if err != nil {
 		return nil, err
@@ -65,7 +68,7 @@ func (s *source) unpack(ctx context.Context, in *Input, f found) ([]sourceFile, 
 	return files, nil
 }
 
-func (s *source) entries(ctx context.Context, in *Input, f found) ([]sourceFile, error) {
+func (s *source) entries(ctx context.Context, in *input, f found) ([]sourceFile, error) {
 	// The archive stays open for the run, which outlives the context of Open.
 	r, size, err := in.OpenAt(s.lifetime)
 	if err != nil {
@@ -99,24 +102,17 @@ func (s *source) entries(ctx context.Context, in *Input, f found) ([]sourceFile,
 		}
 		member := f
 		member.below = path.Join(path.Dir(f.below), entry.Name)
-		files = append(files, sourceFile{s.decompressed(&Input{
-			Name: in.Name + "/" + entry.Name,
-			Size: int64(entry.CompressedSize64),
-			open: func(context.Context, int64) (io.ReadCloser, error) { return entry.Open() },
-		}, compression), member, entry.Name})
+		stored := newInput(in.Name+"/"+entry.Name, int64(entry.CompressedSize64), func(context.Context, int64) (io.ReadCloser, error) { return entry.Open() })
+		files = append(files, sourceFile{s.decompressed(stored, compression), member, entry.Name})
 	}
 	return files, nil
 }
 
-func (s *source) decompressed(in *Input, compression Compression) *Input {
+func (s *source) decompressed(in *input, compression driver.Compression) *input {
 	if compression.Suffix() == "" || in.Size == 0 {
 		return in
 	}
-	out := &Input{Name: in.Name, Size: in.Size, stream: in.stream}
-	if in.stream != nil {
-		s.streams = append(s.streams, out)
-	}
-	out.open = func(ctx context.Context, _ int64) (io.ReadCloser, error) {
+	out := newInput(in.Name, in.Size, func(ctx context.Context, _ int64) (io.ReadCloser, error) {
 		packed, err := in.open(ctx, 0)
 		if err != nil {
 			return nil, err
@@ -126,6 +122,9 @@ func (s *source) decompressed(in *Input, compression Compression) *Input {
 			return nil, errors.Join(u.explain(err), packed.Close())
 		}
 		return u, nil
+	})
+	if out.stream = in.stream; in.stream != nil {
+		s.streams = append(s.streams, out)
 	}
 	return out
 }

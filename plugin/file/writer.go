@@ -12,9 +12,11 @@ import (
 	"path"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// WriterConfig configures a [Writer]. It needs a Path or To.
+// WriterConfig configures [NewWriter]. It needs a Path or To.
 type WriterConfig struct {
 	// Path is the file, or "-" for standard output.
 	//
@@ -26,19 +28,21 @@ type WriterConfig struct {
 	// stands for files beside it that are called "orders-00001-<run>.csv".
 	Path string
 	// Store holds the path. Nil means the local disk.
-	Store Store
+	Store driver.Store
 	// To is written instead of a file, by one task after another, and is not closed. Path
 	// then only says what it is, as "orders.csv.gz" does.
 	To io.Writer
 
 	// Format and Compression are by default what Path says: CSV, TSV, gzip or zip.
-	Format      Format
-	Compression Compression
+	Format      driver.Format
+	Compression driver.Compression
 	// Encoding is that of CSV, such as "GBK". Empty means UTF-8.
 	Encoding string
 
-	Mode   Mode
-	Layout Layout
+	Mode Mode
+	// FilePerTask gives each task that has records files of its own, whose names sort in
+	// source order. Otherwise all write one file, or one in each partition, in source order.
+	FilePerTask bool
 	// MaxFileSize starts another file once one has so many bytes, and implies FilePerTask.
 	// Zero means no limit.
 	MaxFileSize int64
@@ -66,30 +70,17 @@ const (
 	Append
 )
 
-// Layout says how the tasks of a table share files.
-type Layout uint8
+// NewWriter returns a writer of files. They appear under their names only when the job has
+// succeeded; until then they lie in a hidden directory beside them. Its Open validates config.
+func NewWriter(config WriterConfig) plugin.Writer[plugin.Record] { return writer{config} }
 
-// The layouts.
-const (
-	// OneFile has all write one file, or one in each partition, in source order.
-	OneFile Layout = iota
-	// FilePerTask gives each task that has records files of its own. Their names sort in
-	// source order.
-	FilePerTask
-)
+type writer struct{ config WriterConfig }
 
-// A Writer writes records to files. They appear under their names only when the job has
-// succeeded; until then they lie in a hidden directory beside them.
-type Writer struct{ config WriterConfig }
-
-// NewWriter returns a writer. Open validates the config.
-func NewWriter(config WriterConfig) *Writer { return &Writer{config} }
-
-// A sink is an opened Writer.
+// A sink is an opened writer.
 type sink struct {
 	config  WriterConfig
 	env     plugin.Env
-	volume  Volume
+	volume  volume
 	root    string // the directory that holds all output
 	targets []*target
 	byTable []*target
@@ -106,10 +97,9 @@ const (
 
 func (s *sink) staging() string { return path.Join(s.root, stagingPrefix+s.env.RunID) }
 
-// Open implements [plugin.Writer].
-func (w *Writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table) (opened plugin.Sink[plugin.Record], err error) {
+func (w writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table) (opened plugin.Sink[plugin.Record], err error) {
 	c := w.config
-	c.catalog = cmp.Or(c.catalog, newCatalog(CSV{}, nil))
+	c.catalog = cmp.Or(c.catalog, newCatalog(csv.Format{}, nil))
 	if err := c.validate(tables); err != nil {
 		return opened, err
 	}
@@ -132,7 +122,7 @@ func (w *Writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table
 		s.relay = newRelay(s.volume, s.staging(), env.Channels)
 	}
 	return plugin.Sink[plugin.Record]{
-		Promises:  plugin.Promises{Rollback: true, Staged: true},
+		Promises:  plugin.Promises{Rollback: true, Staged: true, SmallTasks: s.relay != nil},
 		Begin:     s.begin,
 		Settle:    s.settle,
 		ReadBack:  readBack{s},
@@ -165,7 +155,7 @@ func (c WriterConfig) validate(tables []plugin.Table) error {
 }
 
 func (c WriterConfig) filePerTask() bool {
-	return c.Layout == FilePerTask || c.MaxFileSize > 0 || c.Mode == Append
+	return c.FilePerTask || c.MaxFileSize > 0 || c.Mode == Append
 }
 
 func (s *sink) open(ctx context.Context, tables []plugin.Table) error {
@@ -196,7 +186,7 @@ func (s *sink) open(ctx context.Context, tables []plugin.Table) error {
 		case len(earlier) > 0 && s.config.Mode == Create:
 			return s.conflict(earlier[0].name)
 		case len(earlier) > 0:
-			s.replaced[t.file] = earlier[0].stamp()
+			s.replaced[t.file] = stamp(earlier[0].Info)
 		}
 	}
 	return nil
@@ -217,9 +207,4 @@ func (s *sink) cleanup(ctx context.Context, _ error) error {
 	return s.volume.RemoveAll(ctx, s.staging())
 }
 
-func (s *sink) close(context.Context) error {
-	if s.volume.Close == nil {
-		return nil
-	}
-	return s.volume.Close()
-}
+func (s *sink) close(context.Context) error { return s.volume.close() }

@@ -20,6 +20,8 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/plugintest"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -30,7 +32,7 @@ var layouts = map[string]WriterConfig{
 	"gzip":           {Path: "out.csv.gz"},
 	"zip":            {Path: "out.csv.zip"},
 	"far away":       {Path: "out.csv.gz", Store: distant},
-	"a file each":    {Path: "out", Layout: FilePerTask, SuccessMarker: true},
+	"a file each":    {Path: "out", FilePerTask: true, SuccessMarker: true},
 	"rolled and GBK": {Path: "out.csv", MaxFileSize: 20_000, Encoding: "GBK"},
 }
 
@@ -176,7 +178,7 @@ func TestSeveralTables(t *testing.T) {
 	for want, config := range map[string]WriterConfig{
 		"out/%2E.%2Fb.csv out/a.csv out/a2.csv":                                              {Path: "out"},
 		"_SUCCESS t_%2E.%2Fb.tsv.gz t_a.tsv.gz t_a2.tsv.gz":                                  {Path: "t_{table}.tsv.gz", SuccessMarker: true},
-		"out/%2E.%2Fb/part-00001-RUN.csv out/a/part-00001-RUN.csv out/a2/part-00001-RUN.csv": {Path: "out/", Layout: FilePerTask},
+		"out/%2E.%2Fb/part-00001-RUN.csv out/a/part-00001-RUN.csv out/a2/part-00001-RUN.csv": {Path: "out/", FilePerTask: true},
 	} {
 		got, err := run(config, "*")
 		must(t, err)
@@ -220,7 +222,7 @@ func TestModes(t *testing.T) {
 
 // failing returns the local disk, on which the nth change from now fails with err, before
 // or after it has been made. left counts down to it.
-func failing(left *atomic.Int64, afterwards bool, err error, far bool) Store {
+func failing(left *atomic.Int64, afterwards bool, err error, far bool) driver.Store {
 	step := func(do func() error) error {
 		if left.Add(-1) != 0 {
 			return do()
@@ -230,16 +232,16 @@ func failing(left *atomic.Int64, afterwards bool, err error, far bool) Store {
 		}
 		return err
 	}
-	return changedStore(func(v *Volume) {
+	return changedStore(func(v *volume) {
 		real := *v
-		v.extend = func(name string, size int64) (Upload, error) {
+		v.extend = func(name string, size int64) (driver.Upload, error) {
 			upload, err := real.extend(name, size)
 			return failingUpload{upload, step}, err
 		}
 		if far {
 			v.local, v.extend = false, nil
 		}
-		v.Create = func(ctx context.Context, name string) (Upload, error) {
+		v.Create = func(ctx context.Context, name string) (driver.Upload, error) {
 			upload, err := real.Create(ctx, name)
 			return failingUpload{upload, step}, err
 		}
@@ -254,7 +256,7 @@ func failing(left *atomic.Int64, afterwards bool, err error, far bool) Store {
 }
 
 type failingUpload struct {
-	Upload
+	driver.Upload
 	step func(func() error) error
 }
 
@@ -285,7 +287,7 @@ func TestResumingAfterAnyStepPublishesEachRecordOnce(t *testing.T) {
 	source := ReaderConfig{Path: tree(t, "in.csv", itemsCSV(60))}.splitSmall()
 	for name, config := range map[string]WriterConfig{
 		"new file": {Path: "out.csv"}, "replaced": {Path: "out.csv.gz", Mode: Replace},
-		"replaced files": {Path: "out", Mode: Replace, Layout: FilePerTask, SuccessMarker: true},
+		"replaced files": {Path: "out", Mode: Replace, FilePerTask: true, SuccessMarker: true},
 	} {
 		for _, far := range []bool{false, true} {
 			for n, done := int64(2), false; !done; n++ {
@@ -359,7 +361,7 @@ func TestMemoryDoesNotGrowWithTheRows(t *testing.T) {
 	for _, config := range []WriterConfig{{Path: "out.csv"}, {Path: "out.csv.gz"}, {Path: "out.zip", Encoding: "GBK"}, {Path: "out", PartitionBy: []string{"column4"}}, {To: io.Discard}} {
 		var used [2]uint64
 		for i, rows := range []int{30_000, 300_000} {
-			reader := NewReader(ReaderConfig{Path: tree(t, "in.csv", strings.Repeat(row, rows)), Format: CSV{Header: HeaderAbsent}})
+			reader := NewReader(ReaderConfig{Path: tree(t, "in.csv", strings.Repeat(row, rows)), Format: csv.Format{Header: csv.HeaderAbsent}})
 			used[i] = allocated(t, job{Reader: reader, Writer: NewWriter(config.in(t.TempDir()))})
 		}
 		if used[1] > used[0]+2<<20 {

@@ -8,24 +8,26 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// Zip is the [Compression] of ".zip" archives. A [Reader] takes each entry for a file of its
-// own, and a [Writer] writes one entry.
+// Zip is the [driver.Compression] of ".zip" archives. A reader takes each entry for a file of its
+// own, and a writer writes one entry.
 type Zip struct {
 	// Entry names the entry that is written. Empty means a name after the archive's.
 	Entry string
 }
 
-// Suffix implements [Compression].
+// Suffix implements [driver.Compression].
 func (Zip) Suffix() string { return ".zip" }
 
-// NewReader implements [Compression]. It always fails, since an archive is no stream.
+// NewReader implements [driver.Compression]. It always fails, since an archive is no stream.
 func (Zip) NewReader(io.Reader) (io.ReadCloser, error) {
 	return nil, errors.New("an archive inside an archive cannot be read; unpack the outer one")
 }
 
-// NewWriter implements [Compression].
+// NewWriter implements [driver.Compression].
 func (z Zip) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	archive := zip.NewWriter(w)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
@@ -38,7 +40,7 @@ func (z Zip) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	}{entry, archive}, err
 }
 
-func isZip(c Compression) bool {
+func isZip(c driver.Compression) bool {
 	_, ok := c.(interface{ archive() })
 	return ok
 }

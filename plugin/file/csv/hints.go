@@ -1,4 +1,4 @@
-package file
+package csv
 
 import (
 	"bytes"
@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // hints notices a column that is read as text although a person would see numbers or dates
@@ -21,8 +23,8 @@ type hints struct {
 // hintRows is how many values of a column are looked at.
 const hintRows = 100
 
-func (h *hints) observe(in *Input, line int64, text []byte, before plugin.Kind, seen *columnSample) {
-	if before == plugin.KindNull || before != plugin.KindText && seen.kind == plugin.KindText {
+func (h *hints) observe(in *driver.Input, line int64, text []byte, before plugin.Kind, seen *columnSample) {
+	if before == plugin.KindNull || before != plugin.KindText && seen.Kind() == plugin.KindText {
 		h.place, h.example = fmt.Sprintf("%s line %d", in.Name, line), fmt.Sprintf("%.40q", text)
 	}
 	if h.looked == hintRows {
@@ -32,9 +34,9 @@ func (h *hints) observe(in *Input, line int64, text []byte, before plugin.Kind, 
 	_, pointed := decimalComma().appendPlain(nil, text)
 	_, separated := thousandsCommas().appendPlain(nil, text)
 	switch digits := skeleton(text); {
-	case kindOf(text) != plugin.KindText:
+	case infer.KindOf(text) != plugin.KindText:
 		h.typed++
-	case len(bytes.TrimSpace(text)) > 0 && kindOf(bytes.TrimSpace(text)) != plugin.KindText:
+	case len(bytes.TrimSpace(text)) > 0 && infer.KindOf(bytes.TrimSpace(text)) != plugin.KindText:
 		h.padded++
 	case pointed || separated:
 		// 1,234 is a number in both notations.

@@ -1,20 +1,23 @@
-package file
+// Package csv is the format of CSV, TSV and other delimited text, for package file, which
+// takes it for files whose names say nothing else.
+package csv
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
 )
 
-// CSV is the [Format] of CSV, TSV and other delimited text. The zero value is RFC 4180 with
-// a header, and loses nothing: NULL is an empty field, empty text is "", and bytes are \x
-// and hex.
-type CSV struct {
+// Format is a [driver.Format]. The zero value is RFC 4180 with a header, and loses nothing:
+// NULL is an empty field, empty text is "", and bytes are \x and hex.
+type Format struct {
 	// Delimiter may be several characters. Empty means a comma or, for reading, whichever
 	// of comma, semicolon, tab, bar and Ctrl-A the file uses.
 	Delimiter string
@@ -30,11 +33,10 @@ type CSV struct {
 	Comment byte
 	// Null spells NULL. In quotes, the same text is only text.
 	Null string
-	// DecimalComma has numbers as "1234,5". Reading also takes "1.234,5" and "1 234,5".
-	DecimalComma bool
-	// DecimalPoint says that "1.200" is 1.2 even in a file with semicolons or decimal
-	// commas, which is otherwise refused as ambiguous.
-	DecimalPoint bool
+	// DecimalSeparator is '.' or ','; with a comma, reading also takes "1.234,5" and "1 234,5".
+	// Zero means a point, but refuses "1.200" as ambiguous in a file with semicolons or
+	// decimal commas.
+	DecimalSeparator byte
 	// ThousandsCommas lets numbers that are read be spelt as "1,234.5".
 	ThousandsCommas bool
 
@@ -53,7 +55,9 @@ type CSV struct {
 	// ByteOrderMark starts each written file with one, which Excel needs to see UTF-8.
 	ByteOrderMark bool
 
-	dataX   *dataXRules
+	// DataX, if set, reads and writes as DataX's text plugins do.
+	DataX *DataX
+
 	written plugin.Schema // the columns, when reading back what the same CSV wrote
 }
 
@@ -100,22 +104,28 @@ const (
 	defaultMaxRecordSize = 32 << 20
 	largestMaxRecordSize = 1 << 30
 
+	byteOrderMark = "\uFEFF"
+
 	// usualDelimiters are those that are found unasked.
 	usualDelimiters = ",;\t|\x01"
 )
 
-// Suffix implements [Format].
-func (c CSV) Suffix() string {
+// Suffix implements [driver.Format].
+func (c Format) Suffix() string {
 	if c.Delimiter == "\t" {
 		return ".tsv"
 	}
 	return ".csv"
 }
 
-func (CSV) anyEncoding() {}
+// Validate returns the faults of c, each a [plugin.ParamError] with the key of job files.
+func (c Format) Validate() error {
+	_, err := c.dialect()
+	return err
+}
 
-// dialect returns the syntax of c, and the faults in it under the keys of job files.
-func (c CSV) dialect() (delimited.Dialect, error) {
+// dialect returns the syntax of c.
+func (c Format) dialect() (delimited.Dialect, error) {
 	d := delimited.Dialect{
 		Delimiter: cmp.Or(c.Delimiter, ","),
 		Backslash: c.Backslash,
@@ -149,22 +159,14 @@ func (c CSV) dialect() (delimited.Dialect, error) {
 	check(!utf8.ValidString(d.Delimiter) || strings.ContainsAny(d.Delimiter, reserved), "delimiter", "%q holds the quote, the escape or a line end", d.Delimiter)
 	check(c.Backslash && d.Quote == 0 && strings.ContainsAny(d.Delimiter[:1]+d.LineEnd, "nrtbfvaeu0"), "delimiter", "%q cannot be escaped by a backslash", d.Delimiter)
 	check(d.MaxRecord < 0 || d.MaxRecord > largestMaxRecordSize, "maxRecordSize", "it is %d; use 1 to %d bytes", d.MaxRecord, largestMaxRecordSize)
-	check(c.DecimalComma && c.ThousandsCommas, "thousandsCommas", "the comma is the decimal separator")
+	check(strings.IndexByte("\x00.,", c.DecimalSeparator) < 0, "decimalSeparator", `it is %q; use "." or ","`, c.DecimalSeparator)
+	check(c.DecimalSeparator == ',' && c.ThousandsCommas, "thousandsCommas", "the comma is the decimal separator")
 	check(c.SkipLines < 0, "skipLines", "it is negative")
 	return d, errors.Join(faults...)
 }
 
-// A lineError is a fault that ends the reading of a file.
-type lineError struct {
-	line int64 // within the range
-	err  error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
-func (e *lineError) Unwrap() error { return e.err }
-
 func errorAt(line int64, format string, args ...any) error {
-	return &lineError{line, fmt.Errorf(format, args...)}
+	return &driver.LineError{Line: line, Err: fmt.Errorf(format, args...)}
 }
 
 const quoteAdvice = `mend the line, or set "quoting": "none" if quotes are ordinary characters here`
@@ -181,7 +183,9 @@ func scanFault(s *delimited.Scanner, err error) error {
 		return errorAt(s.Line, `the record is longer than %d bytes; check "lineEnd", or raise "maxRecordSize"`, s.MaxRecord)
 	case errors.Is(err, delimited.ErrWide):
 		return errorAt(s.Line, `the record has more than %d fields; check "delimiter" and "lineEnd"`, delimited.MaxFields)
+	case err == io.EOF: //nolint:errorlint // A wrapped EOF is a broken connection, not the end.
+		return nil
 	default:
-		return ignoreEOF(err)
+		return err
 	}
 }

@@ -1,86 +1,89 @@
-package file
+package csv
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
-// Inspect implements [Format].
-func (c CSV) Inspect(ctx context.Context, files []*Input, options ReadOptions) (Decoder, error) {
+// Inspect implements [driver.Format].
+func (c Format) Inspect(ctx context.Context, files []*driver.Input, options driver.ReadOptions) (driver.Decoder, error) {
 	dialect, err := c.dialect()
 	if err != nil {
-		return Decoder{}, err
+		return driver.Decoder{}, err
 	}
-	d := &csvDecoder{CSV: c, dialect: dialect, numbers: c.notation(), options: options}
+	d := &decoder{Format: c, dialect: dialect, numbers: c.notation(), options: options}
 	switch {
 	case c.written != nil:
 		d.takeWritten()
-	case c.dataX != nil && c.dataX.picks != nil:
-		d.takePicks()
+	case c.DataX != nil && c.DataX.Columns != nil:
+		d.takeColumns()
 	default:
 		if err := d.infer(ctx, files); err != nil {
-			return Decoder{}, err
+			return driver.Decoder{}, err
 		}
 	}
 	// A wrong type is found before the first row.
 	rows, err := d.newRows()
 	if err != nil {
-		return Decoder{}, err
+		return driver.Decoder{}, err
 	}
 	d.idle.Put(rows)
-	return Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
+	return driver.Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
 }
 
-// A csvSample is what the first rows of a table have shown.
-type csvSample struct {
-	*csvDecoder
+// A sampler is what the first rows of a table have shown.
+type sampler struct {
+	*decoder
 	scanner delimited.Scanner
-	first   *Input
-	top     csvTop
+	first   *driver.Input
+	top     fileTop
 	seen    []columnSample
 	// fullLine is the first line in which no field is empty.
 	fullLine    int64
-	hasNull     bool
+	sawNull     bool
 	rows, bytes int64
 	number      []byte
 }
 
 // A columnSample is what they have shown of one column.
 type columnSample struct {
-	Inference
+	infer.Sample
 	values, quoted int
 	hasEmpty       bool // text without a character, which says nothing of the type
 	hints          hints
 	points         points
 }
 
-func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
-	sample := &csvSample{csvDecoder: d}
+func (d *decoder) infer(ctx context.Context, files []*driver.Input) error {
+	sample := &sampler{decoder: d}
 	for _, in := range files {
 		if sample.full() {
 			break
 		}
 		if err := sample.take(ctx, in); err != nil {
-			return in.explain(ctx, Range{}, err)
+			return inFile(in, err)
 		}
 	}
 	switch {
 	case d.schema != nil:
 	case d.Names != nil:
 		sample.name(d.Names)
-	case d.dataX != nil || len(files) == 0:
+	case d.DataX != nil || len(files) == 0:
 		sample.name([]string{""})
 	default:
 		return fmt.Errorf(`%s is empty, so it has no columns; to take it for a table without rows, give their "names"`, files[0].Name)
 	}
 	sample.settleColumns()
 	if err := sample.checkHeader(); err != nil {
-		return sample.first.explain(ctx, Range{}, err)
+		return inFile(sample.first, err)
 	}
 	if err := sample.checkPoints(); err != nil {
 		return err
@@ -91,19 +94,26 @@ func (d *csvDecoder) infer(ctx context.Context, files []*Input) error {
 	return nil
 }
 
-func (s *csvSample) full() bool {
+func inFile(in *driver.Input, err error) error {
+	if _, hasLine := errors.AsType[*driver.LineError](err); hasLine {
+		return fmt.Errorf("%s %w", in.Name, err)
+	}
+	return fmt.Errorf("%s: %w", in.Name, err)
+}
+
+func (s *sampler) full() bool {
 	return s.rows >= s.options.SampleRows || s.bytes >= s.options.SampleBytes
 }
 
 // take adds the rows of one file to the sample.
-func (s *csvSample) take(ctx context.Context, in *Input) error {
-	text, err := in.OpenText(ctx, Range{})
+func (s *sampler) take(ctx context.Context, in *driver.Input) error {
+	text, err := in.OpenText(ctx, driver.Range{})
 	if err != nil {
 		return err
 	}
 	defer text.Close()
 	scanner := &s.scanner
-	scanner.Reset(contextReader{ctx, text}, s.dialect)
+	scanner.Reset(text, s.dialect)
 	if err := s.skipTitle(scanner); err != nil {
 		return scanFault(scanner, err)
 	}
@@ -136,53 +146,53 @@ func (s *csvSample) take(ctx context.Context, in *Input) error {
 		if isBlankLine(scanner) && width != 1 {
 			continue
 		}
-		if s.schema == nil || s.dataX != nil && len(scanner.Fields) > width {
+		if s.schema == nil || s.DataX != nil && len(scanner.Fields) > width {
 			s.name(make([]string, len(scanner.Fields)))
 			fields, width, _ = s.layout(top)
 		}
 		// Faulty rows are rejected when they are read.
-		if s.dataX == nil && len(scanner.Fields) == width && scanner.Stray < 0 && scanner.IsUTF8() {
+		if s.DataX == nil && len(scanner.Fields) == width && scanner.Stray < 0 && scanner.IsUTF8() {
 			s.observe(in, fields)
 		}
 	}
 	return nil
 }
 
-func (s *csvSample) givenNames(top csvTop) []string {
+func (s *sampler) givenNames(top fileTop) []string {
 	if s.Names != nil {
 		return s.Names
 	}
 	return top.names
 }
 
-func (s *csvSample) name(names []string) {
+func (s *sampler) name(names []string) {
 	s.schema = nil
-	for _, name := range ColumnNames(names) {
+	for _, name := range infer.ColumnNames(names) {
 		s.schema = append(s.schema, plugin.Column{Name: name})
 	}
 	s.seen, s.width = make([]columnSample, len(names)), len(names)
 }
 
-func (s *csvSample) observe(in *Input, fields []int) {
+func (s *sampler) observe(in *driver.Input, fields []int) {
 	scanner, full := &s.scanner, true
 	for i, field := range fields {
 		f, seen := scanner.Fields[field], &s.seen[i]
 		switch text := scanner.Text(f); {
 		case s.isNull(scanner, f):
-			s.hasNull, full = true, false
+			s.sawNull, full = true, false
 		case len(text) == 0:
 			seen.hasEmpty, full = true, false
 		default:
 			seen.values++
-			before := seen.kind
+			before := seen.Kind()
 			seen.Observe(s.plainNumber(text))
 			if f.Quoted {
-				if seen.quoted++; seen.kind == plugin.KindBytes {
-					seen.kind = plugin.KindText
+				if seen.quoted++; seen.Kind() == plugin.KindBytes {
+					seen.TakeAsText()
 				}
 			}
 			seen.hints.observe(in, scanner.Line, text, before, seen)
-			if isNumber(seen.kind) {
+			if infer.IsNumber(seen.Kind()) {
 				seen.points.observe(in, scanner.Line, text)
 			}
 		}
@@ -192,8 +202,8 @@ func (s *csvSample) observe(in *Input, fields []int) {
 	}
 }
 
-// plainNumber returns text as an Inference must see it.
-func (s *csvSample) plainNumber(text []byte) []byte {
+// plainNumber returns text as a sample must see it.
+func (s *sampler) plainNumber(text []byte) []byte {
 	if s.numbers.point == 0 {
 		return text
 	}
@@ -201,30 +211,30 @@ func (s *csvSample) plainNumber(text []byte) []byte {
 	if s.number, ok = s.numbers.appendPlain(s.number[:0], text); ok {
 		return s.number
 	}
-	if s.numbers.misreads(text) && spells(plugin.KindDecimal, text) {
+	if s.numbers.misreads(text) && infer.Spells(plugin.KindDecimal, text) {
 		return []byte("not a number in this file")
 	}
 	return text
 }
 
-func (s *csvSample) settleColumns() {
-	s.columns = make([]csvColumn, len(s.schema))
+func (s *sampler) settleColumns() {
+	s.columns = make([]columnRules, len(s.schema))
 	for i := range s.schema {
 		seen, column := &s.seen[i], &s.columns[i]
 		name := s.schema[i].Name
 		// A program that quotes every field has only "" for a missing number.
-		column.emptyIsNull = seen.quoted == seen.values && !s.hasNull && seen.kind != plugin.KindText && seen.values > 0
-		if seen.hasEmpty && !column.emptyIsNull && seen.kind != plugin.KindBytes {
-			seen.kind = plugin.KindText
+		column.emptyIsNull = seen.quoted == seen.values && !s.sawNull && seen.Kind() != plugin.KindText && seen.values > 0
+		if seen.hasEmpty && !column.emptyIsNull && seen.Kind() != plugin.KindBytes {
+			seen.TakeAsText()
 		}
-		s.schema[i] = s.options.Column(name, &seen.Inference)
+		s.schema[i] = seen.Column(s.options, name)
 		column.declared, column.isDeclared = s.options.Declared(name)
 		if column.isDeclared {
 			column.emptyIsNull = holdsNoEmpty(column.declared.Kind)
-		} else if s.dataX != nil {
+		} else if s.DataX != nil {
 			s.schema[i].Override = ""
 		} else {
-			column.hex = seen.kind == plugin.KindBytes || seen.values == 0
+			column.hex = seen.Kind() == plugin.KindBytes || seen.values == 0
 		}
 	}
 }
@@ -234,7 +244,7 @@ func holdsNoEmpty(k plugin.Kind) bool {
 }
 
 // checkHeader refuses a header that is more likely a title or a row.
-func (s *csvSample) checkHeader() error {
+func (s *sampler) checkHeader() error {
 	if s.Header != HeaderExpected || s.top.names == nil {
 		return nil
 	}
@@ -244,12 +254,12 @@ func (s *csvSample) checkHeader() error {
 		if name == "" && i > 0 && seen.values > 0 {
 			unnamed++
 		}
-		if name == "" || seen.kind == plugin.KindText || seen.kind == plugin.KindNull {
+		if name == "" || seen.Kind() == plugin.KindText || seen.Kind() == plugin.KindNull {
 			continue
 		}
 		typed++
-		kind := kindOf([]byte(name))
-		if (kind == seen.kind || isNumber(kind) && isNumber(seen.kind)) && (!s.top.quoted[i] || seen.quoted == seen.values) {
+		kind := infer.KindOf([]byte(name))
+		if (kind == seen.Kind() || infer.IsNumber(kind) && infer.IsNumber(seen.Kind())) && (!s.top.quoted[i] || seen.quoted == seen.values) {
 			alike++
 		}
 	}
@@ -266,7 +276,7 @@ func (s *csvSample) checkHeader() error {
 
 // dropPadding drops the last columns while they have neither a name nor a value, as
 // delimiters at the end of each line make them.
-func (s *csvSample) dropPadding() {
+func (s *sampler) dropPadding() {
 	n := len(s.schema)
 	for s.Names == nil && s.top.names != nil && n > 1 && s.top.names[n-1] == "" && s.seen[n-1].values == 0 {
 		n--
@@ -274,7 +284,7 @@ func (s *csvSample) dropPadding() {
 	s.schema, s.columns = slices.Clip(s.schema[:n]), s.columns[:n]
 }
 
-func (s *csvSample) warn(ctx context.Context) {
+func (s *sampler) warn(ctx context.Context) {
 	for i, column := range s.schema {
 		if _, declared := s.options.Declared(column.Name); declared || s.options.Env.Joining {
 			continue
@@ -286,14 +296,14 @@ func (s *csvSample) warn(ctx context.Context) {
 }
 
 // takeWritten takes the columns from the table that the files were written from.
-func (d *csvDecoder) takeWritten() {
+func (d *decoder) takeWritten() {
 	d.schema, d.width = d.written, len(d.written)
 	for _, column := range d.written {
-		d.columns = append(d.columns, csvColumn{
+		d.columns = append(d.columns, columnRules{
 			declared:   plugin.Type{Kind: column.Kind},
 			isDeclared: column.Override == "" && column.Kind != plugin.KindNull,
 			loose:      true,
-			hex:        d.dataX == nil,
+			hex:        d.DataX == nil,
 		})
 	}
 }

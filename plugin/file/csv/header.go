@@ -1,21 +1,22 @@
-package file
+package csv
 
 import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
-// A csvTop is what stands above the rows of a file.
-type csvTop struct {
+// A fileTop is what stands above the rows of a file.
+type fileTop struct {
 	// names is nil without a header. Those that the header leaves empty are so here.
 	names  []string
 	quoted []bool
@@ -25,7 +26,7 @@ type csvTop struct {
 
 // skipTitle steps over the lines above the table, and takes the delimiter from the line
 // "sep=;" that Excel reads. It returns io.EOF for a file that has no more.
-func (c CSV) skipTitle(s *delimited.Scanner) error {
+func (c Format) skipTitle(s *delimited.Scanner) error {
 	for range c.SkipLines {
 		if err := s.SkipLine(); err != nil {
 			return err
@@ -46,7 +47,7 @@ func (c CSV) skipTitle(s *delimited.Scanner) error {
 }
 
 // readHeader reads the header, if c has one. It returns io.EOF for an empty file.
-func (c CSV) readHeader(s *delimited.Scanner) (top csvTop, err error) {
+func (c Format) readHeader(s *delimited.Scanner) (top fileTop, err error) {
 	if c.Header == HeaderAbsent {
 		return top, nil
 	}
@@ -57,7 +58,7 @@ func (c CSV) readHeader(s *delimited.Scanner) (top csvTop, err error) {
 	}
 	top.line, top.crlf = s.Line, s.EndsInCRLF()
 	if err := notText(s.Raw); err != nil {
-		return top, &lineError{s.Line, err}
+		return top, &driver.LineError{Line: s.Line, Err: err}
 	}
 	if s.Stray >= 0 {
 		return top, errorAt(s.Line, `text follows the closing quote of column %d of the header; check "delimiter", or %s`, s.Stray+1, quoteAdvice)
@@ -92,37 +93,15 @@ func notText(head []byte) error {
 		return errors.New(`the header holds NUL bytes; if the file is text, set "encoding" to "UTF-16LE" or "UTF-16BE"`)
 	}
 	if !utf8.Valid(head) {
-		return ErrEncoding
+		return driver.ErrEncoding
 	}
 	return nil
 }
 
-// ColumnNames makes the cells of a header into names: an empty one is called after its
-// position, as "column3" is, and a repeated one gets a number, as "total_2" has.
-func ColumnNames(header []string) []string {
-	names := slices.Clone(header)
-	taken, used, numbers := map[string]bool{}, map[string]bool{"": true}, map[string]int{}
-	for _, name := range header {
-		taken[name] = true
-	}
-	for i, name := range header {
-		if !used[name] {
-			used[name] = true
-			continue
-		}
-		base := cmp.Or(name, fmt.Sprintf("column%d", i+1))
-		for name = base; taken[name]; name = fmt.Sprintf("%s_%d", base, numbers[base]+1) {
-			numbers[base]++
-		}
-		names[i], taken[name] = name, true
-	}
-	return names
-}
-
 // match returns the field that holds each column of schema, in a file with this header.
-func (top csvTop) match(schema plugin.Schema) ([]int, error) {
+func (top fileTop) match(schema plugin.Schema) ([]int, error) {
 	fields := make([]int, len(schema))
-	names := ColumnNames(top.names)
+	names := infer.ColumnNames(top.names)
 	for i := range fields {
 		fields[i] = i
 		if i >= len(names) || names[i] != schema[i].Name {
@@ -226,9 +205,9 @@ func count(widths []int, width int) (n int) {
 
 // settleDialect looks at the lines ahead of s, and sets its delimiter if c has none. It
 // refuses to guess between two, and to take a title for the header.
-func (c CSV) settleDialect(s *delimited.Scanner, skipped int64) error {
+func (c Format) settleDialect(s *delimited.Scanner, skipped int64) error {
 	head, err := s.Peek(shapeBytes)
-	if err != nil || c.dataX != nil || c.written != nil {
+	if err != nil || c.DataX != nil || c.written != nil {
 		return err
 	}
 	candidates := []string{s.Delimiter}

@@ -1,4 +1,4 @@
-package file
+package driver
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-// A Format is the configuration of a way to keep records in bytes, such as [CSV].
+// A Format is the configuration of a way to keep records in bytes, such as CSV.
 type Format interface {
 	// Suffix ends the names that a writer makes up, as ".csv" does.
 	Suffix() string
@@ -49,23 +49,33 @@ type Range struct {
 	Records int64 `json:"-"`
 }
 
-// ReadOptions holds what a [Reader] settles for all formats alike.
+// ReadOptions holds what the reader settles for all formats alike.
 type ReadOptions struct {
 	Env plugin.Env
-	// Types holds the declared types, by column name. The reader refuses a name that the
-	// schema turns out not to have.
+	// Types holds the declared types, by column name, and under "*" that of all others.
+	// The reader refuses a name that the schema turns out not to have.
 	Types map[string]plugin.Type
 	// SampleRows and SampleBytes end the sample that types are inferred from, whichever is
 	// reached first. Both are positive.
 	SampleRows, SampleBytes int64
 }
 
-// WriteOptions holds what a [Writer] settles for all formats alike.
+// Declared returns the type that Types gives the column called name, if it gives one.
+func (o ReadOptions) Declared(name string) (plugin.Type, bool) {
+	t, ok := o.Types[name]
+	if !ok {
+		t, ok = o.Types["*"]
+	}
+	return t, ok
+}
+
+// WriteOptions holds what the writer settles for all formats alike.
 type WriteOptions struct {
 	Env plugin.Env
-
-	charset encoding.Encoding // nil for UTF-8
-	marked  bool              // the charset needs a byte-order mark
+	// Encoding is nil for UTF-8, and is refused unless [Encoder.AnyEncoding] is set.
+	Encoding encoding.Encoding
+	// ByteOrderMark says that the Encoding needs one at the start of the file.
+	ByteOrderMark bool
 }
 
 // An Encoder writes the files of one table. Its funcs are called concurrently.
@@ -90,6 +100,9 @@ type Encoder struct {
 	// BeginPart, if set, starts a part in a form that only Join reads, and Join is then
 	// called even for one part. Otherwise Begin writes the parts, and a lone one is the file.
 	BeginPart func(w io.Writer) (RecordWriter, error)
+
+	// AnyEncoding says that the writers heed [WriteOptions.Encoding].
+	AnyEncoding bool
 
 	// ReadBack is the format that reads these files with the same values. Nil means the
 	// format that made the Encoder. It is inspected with the table's kinds as

@@ -1,4 +1,4 @@
-package file
+package csv
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // A notation is a way to spell numbers other than the plain one.
@@ -18,9 +20,9 @@ func decimalComma() notation    { return notation{',', ". \u00a0\u202f"} }
 func thousandsCommas() notation { return notation{'.', ","} }
 
 // notation returns the zero value for plain numbers.
-func (c CSV) notation() notation {
+func (c Format) notation() notation {
 	switch {
-	case c.DecimalComma:
+	case c.DecimalSeparator == ',':
 		return decimalComma()
 	case c.ThousandsCommas:
 		return thousandsCommas()
@@ -49,7 +51,7 @@ func (n notation) appendPlain(dst, text []byte) ([]byte, bool) {
 	if hasFraction {
 		dst = append(append(dst, '.'), fraction...)
 	}
-	return dst, (!grouped || digits == 3) && spells(plugin.KindDecimal, dst[start:])
+	return dst, (!grouped || digits == 3) && infer.Spells(plugin.KindDecimal, dst[start:])
 }
 
 // misreads reports whether text, which is no number in n, could pass for a plain one.
@@ -65,7 +67,7 @@ type points struct {
 	place, example string
 }
 
-func (p *points) observe(in *Input, line int64, text []byte) {
+func (p *points) observe(in *driver.Input, line int64, text []byte) {
 	if p.decimal || bytes.IndexByte(text, '.') < 0 {
 		return
 	}
@@ -79,21 +81,21 @@ func (p *points) observe(in *Input, line int64, text []byte) {
 
 // checkPoints refuses to read 1.200 as 1.2 where the file looks European: it has decimal
 // commas, or else semicolons and no number that proves a decimal point.
-func (s *csvSample) checkPoints() error {
-	if s.DecimalPoint || s.numbers.point != 0 {
+func (s *sampler) checkPoints() error {
+	if s.DecimalSeparator == '.' || s.numbers.point != 0 {
 		return nil
 	}
 	var hasCommas, hasPoints bool
 	for i := range s.seen {
 		seen := &s.seen[i]
 		hasCommas = hasCommas || seen.hints.commas > seen.hints.thousands && seen.hints.commas+seen.hints.typed == seen.hints.looked
-		hasPoints = hasPoints || seen.points.decimal && isNumber(seen.kind)
+		hasPoints = hasPoints || seen.points.decimal && infer.IsNumber(seen.Kind())
 	}
 	if !hasCommas && (hasPoints || s.dialect.Delimiter != ";") {
 		return nil
 	}
 	for i, column := range s.schema {
-		if p := s.seen[i].points; p.example != "" && !p.decimal && isNumber(s.seen[i].kind) && !s.columns[i].isDeclared {
+		if p := s.seen[i].points; p.example != "" && !p.decimal && infer.IsNumber(s.seen[i].Kind()) && !s.columns[i].isDeclared {
 			return fmt.Errorf(`%s: column %q has numbers such as %s; set "decimalSeparator" to "," if the point separates thousands, or to "." if it starts the fraction`,
 				p.place, column.Name, p.example)
 		}

@@ -1,23 +1,12 @@
-package file
+package infer
 
 import (
 	"bytes"
 	"encoding/hex"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
-
-// Declared returns the type that Types gives the column called name, if it gives one.
-func (o ReadOptions) Declared(name string) (plugin.Type, bool) {
-	t, ok := o.Types[name]
-	if !ok {
-		t, ok = o.Types[otherColumns]
-	}
-	return t, ok
-}
-
-// otherColumns is the name under which Types declares all that it does not name.
-const otherColumns = "*"
 
 // A Parser turns the texts of one column into values. It is not safe for concurrent use.
 type Parser struct {
@@ -28,16 +17,20 @@ type Parser struct {
 	limited  bool // plugin.Parse would miss a limit or a pattern, or allocate
 }
 
-// Parser returns a parser for c, which came from [ReadOptions.Column].
-func (o ReadOptions) Parser(c plugin.Column) (*Parser, error) {
+// NewParser returns a parser for c, which came from [Sample.Column].
+func NewParser(o driver.ReadOptions, c plugin.Column) (*Parser, error) {
 	t, declared := o.Declared(c.Name)
 	if !declared {
-		return &Parser{kind: c.Kind}, nil
+		return Inferred(c.Kind), nil
 	}
-	return declaredParser(c.Name, t, o.Env.Formats)
+	return Declared(c.Name, t, o.Env.Formats)
 }
 
-func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser, error) {
+// Inferred returns the parser of a column whose sample had this kind.
+func Inferred(kind plugin.Kind) *Parser { return &Parser{kind: kind} }
+
+// Declared returns the parser of a column that is declared as t.
+func Declared(name string, t plugin.Type, formats plugin.Formats) (*Parser, error) {
 	if t.Kind == plugin.KindText && t.Length == 0 || t.Kind == plugin.KindNull {
 		return &Parser{kind: plugin.KindText}, nil
 	}
@@ -50,9 +43,15 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 		Formats: formats,
 	})
 	// A pattern such as yyyy-dd-MM gives ISO 8601 text another meaning.
-	patterned := formats.Timestamp+formats.Date+formats.Time != "" && isMoment(t.Kind)
+	patterned := formats.Timestamp+formats.Date+formats.Time != "" && IsMoment(t.Kind)
 	return &Parser{kind: t.Kind, declared: converter, limited: t.Precision > 0 || t.Length > 0 || t.Kind == plugin.KindUUID || patterned}, err
 }
+
+// Kind returns the kind of p's column.
+func (p *Parser) Kind() plugin.Kind { return p.kind }
+
+// Strict reports whether text can fail to fit.
+func (p *Parser) Strict() bool { return p.declared != nil }
 
 // Parse returns the value of text, which is UTF-8 and not NULL. The value may refer to
 // text or to p, until the next call.
@@ -61,8 +60,8 @@ func declaredParser(name string, t plugin.Type, formats plugin.Formats) (*Parser
 // nothing fails and nothing is changed: text that might print differently as the column's
 // kind becomes a decimal or stays text.
 func (p *Parser) Parse(text []byte) (plugin.Value, error) {
-	if p.kind == plugin.KindBytes && isHex(text) {
-		return p.bytes(text), nil
+	if p.kind == plugin.KindBytes && IsHex(text) {
+		return p.Bytes(text), nil
 	}
 	if p.declared == nil {
 		return p.inferred(text), nil
@@ -98,16 +97,17 @@ func (p *Parser) uuid(text []byte) plugin.Value {
 	return plugin.UUID(&p.id)
 }
 
-const hexPrefix = `\x`
+// HexPrefix starts bytes as they print.
+const HexPrefix = `\x`
 
-// isHex reports whether text is how bytes print.
-func isHex(text []byte) bool {
-	digits, ok := bytes.CutPrefix(text, []byte(hexPrefix))
+// IsHex reports whether text is how bytes print.
+func IsHex(text []byte) bool {
+	digits, ok := bytes.CutPrefix(text, []byte(HexPrefix))
 	return ok && len(digits)%2 == 0 && len(bytes.TrimLeft(digits, "0123456789abcdef")) == 0
 }
 
-// bytes decodes text for which isHex holds.
-func (p *Parser) bytes(text []byte) plugin.Value {
-	p.decoded, _ = hex.AppendDecode(p.decoded[:0], text[len(hexPrefix):])
+// Bytes decodes text for which IsHex holds.
+func (p *Parser) Bytes(text []byte) plugin.Value {
+	p.decoded, _ = hex.AppendDecode(p.decoded[:0], text[len(HexPrefix):])
 	return plugin.Bytes(p.decoded)
 }

@@ -1,4 +1,5 @@
-package file
+// Package infer finds the types of columns of text, and reads values of those types.
+package infer
 
 import (
 	"bytes"
@@ -6,11 +7,12 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// An Inference finds the kind that all the sampled values of a column have.
+// A Sample finds the kind that all the sampled values of a column have.
 // The zero value has seen none.
-type Inference struct {
+type Sample struct {
 	kind plugin.Kind // KindDecimal stands for any mixture of numbers
 
 	// Of the numbers: the most digits after the point, and what tells decimals from floats.
@@ -21,25 +23,25 @@ type Inference struct {
 }
 
 // Observe takes the text of one value that is not NULL.
-func (n *Inference) Observe(text []byte) {
+func (n *Sample) Observe(text []byte) {
 	if n.kind == plugin.KindText {
 		return
 	}
 	kind := n.kind
-	if kind == plugin.KindNull || kind == plugin.KindInt || !spells(kind, text) {
-		kind = kindOf(text)
+	if kind == plugin.KindNull || kind == plugin.KindInt || !Spells(kind, text) {
+		kind = KindOf(text)
 	}
 	switch {
 	case n.kind == plugin.KindNull, n.kind == kind:
 		n.kind = kind
-	case isNumber(n.kind) && isNumber(kind):
+	case IsNumber(n.kind) && IsNumber(kind):
 		n.kind = plugin.KindDecimal
 	default:
 		n.kind = plugin.KindText
 	}
-	if isNumber(n.kind) {
+	if IsNumber(n.kind) {
 		n.observeNumber(text, kind)
-	} else if isMoment(n.kind) && !n.nanoseconds {
+	} else if IsMoment(n.kind) && !n.nanoseconds {
 		n.nanoseconds = hasNanoseconds(n.kind, text)
 	}
 }
@@ -53,7 +55,7 @@ func hasNanoseconds(kind plugin.Kind, text []byte) bool {
 	return time.Duration(nanos)%time.Microsecond != 0
 }
 
-func (n *Inference) observeNumber(text []byte, kind plugin.Kind) {
+func (n *Sample) observeNumber(text []byte, kind plugin.Kind) {
 	digits := bytes.TrimLeft(text, "-0.")
 	n.wide = n.wide || len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
 	if !n.long && (kind != plugin.KindInt || len(text) > floatDigits) {
@@ -70,41 +72,44 @@ func (n *Inference) observeNumber(text []byte, kind plugin.Kind) {
 	n.scale, n.scaled = max(n.scale, scale), true
 }
 
+// TakeAsText makes the column text, whatever its values.
+func (n *Sample) TakeAsText() { n.kind = plugin.KindText }
+
 // Kind returns the kind of the values so far: [plugin.KindNull] for none, and
 // [plugin.KindText] where they disagree. Fractions are floats if they look like printed
 // floats and a float holds each exactly, and otherwise decimals.
-func (n *Inference) Kind() plugin.Kind {
+func (n *Sample) Kind() plugin.Kind {
 	if n.kind == plugin.KindDecimal && !n.long && (n.exponent || n.uneven && !n.padded) {
 		return plugin.KindFloat64
 	}
 	return n.kind
 }
 
-// Column describes the column called name: as it is declared in Types, or else by what seen
-// has observed, with the Override that declares it. An inferred decimal has no Precision,
+// Column describes the column called name: as it is declared, or else by what has
+// been observed, with the Override that declares it. An inferred decimal has no Precision,
 // the largest Scale of the sample, and 64 Bits if a float keeps all its digits. An inferred
 // float has 64 Bits if some value needs them all.
 // A column without values is text.
-func (o ReadOptions) Column(name string, seen *Inference) plugin.Column {
+func (n *Sample) Column(o driver.ReadOptions, name string) plugin.Column {
 	if t, declared := o.Declared(name); declared {
 		return t.Column(name)
 	}
-	c := plugin.Column{Name: name, Kind: seen.Kind()}
+	c := plugin.Column{Name: name, Kind: n.Kind()}
 	switch c.Kind {
 	case plugin.KindText:
 		return c
 	case plugin.KindNull:
 		c.Kind = plugin.KindText
 	case plugin.KindDecimal:
-		if c.Scale = seen.scale; !seen.wide {
+		if c.Scale = n.scale; !n.wide {
 			c.Bits = 64
 		}
 	case plugin.KindFloat64:
-		if seen.wide {
+		if n.wide {
 			c.Bits = 64
 		}
 	}
-	if seen.nanoseconds {
+	if n.nanoseconds {
 		c.Resolution = time.Nanosecond
 	}
 	c.Override = fmt.Sprintf(`"types": {%q: "text"} on the reader, or "sampleRows": -1 to infer from all rows`, name)
@@ -116,25 +121,32 @@ const floatDigits = 15
 
 const uuidLength = 36
 
-func isNumber(k plugin.Kind) bool { return k == plugin.KindInt || k == plugin.KindDecimal }
+// IsNumber reports whether k is a kind of number.
+func IsNumber(k plugin.Kind) bool {
+	return k >= plugin.KindInt && k <= plugin.KindFloat64 || k == plugin.KindDecimal
+}
 
-func kindOf(text []byte) plugin.Kind {
+// IsMoment reports whether k is a kind of date or time.
+func IsMoment(k plugin.Kind) bool { return k >= plugin.KindDate && k <= plugin.KindInstant }
+
+// KindOf returns the kind that text can only be meant as.
+func KindOf(text []byte) plugin.Kind {
 	for _, kind := range [...]plugin.Kind{
 		plugin.KindInt, plugin.KindDecimal, plugin.KindBool, plugin.KindDate, plugin.KindTimestamp,
 		plugin.KindInstant, plugin.KindTime, plugin.KindUUID, plugin.KindBytes,
 	} {
-		if spells(kind, text) {
+		if Spells(kind, text) {
 			return kind
 		}
 	}
 	return plugin.KindText
 }
 
-// spells reports whether text can only be meant as a value of kind. That is stricter than
+// Spells reports whether text can only be meant as a value of kind. That is stricter than
 // [plugin.Parse]: 00501 is a code, 12e45 may be one, 2024.1.2 is a version and 10:30 a score.
-func spells(kind plugin.Kind, text []byte) bool {
+func Spells(kind plugin.Kind, text []byte) bool {
 	if kind == plugin.KindBytes {
-		return isHex(text)
+		return IsHex(text)
 	}
 	if _, ok := plugin.Parse(kind, text); !ok {
 		return false

@@ -1,15 +1,16 @@
-package file
+package csv
 
 import (
 	"cmp"
 	"context"
 	"io"
 
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
 )
 
-func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, error) {
-	text, err := in.OpenText(ctx, Range{})
+func (d *decoder) split(ctx context.Context, in *driver.Input, want int) ([]driver.Range, error) {
+	text, err := in.OpenText(ctx, driver.Range{})
 	if err != nil {
 		return nil, err
 	}
@@ -17,12 +18,12 @@ func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, e
 	var s delimited.Scanner
 	s.Reset(text, d.dialect)
 	if _, err := d.readTop(&s); err != nil {
-		return []Range{{}}, scanFault(&s, err)
+		return []driver.Range{{}}, scanFault(&s, err)
 	}
 	// Decoded text is at least half as long as it was stored.
 	rowsStart := 2*s.Offset() + int64(len(byteOrderMark))
 	cutter := delimited.Cutter{Dialect: s.Dialect}
-	ranges, err := splitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
+	ranges, err := driver.SplitText(ctx, in, want, s.Marks(), func(r io.Reader, offset int64) (int64, bool, error) {
 		if offset < rowsStart {
 			return 0, false, nil
 		}
@@ -31,7 +32,7 @@ func (d *csvDecoder) split(ctx context.Context, in *Input, want int) ([]Range, e
 	return estimateRecords(ranges, in.Size, d.recordSize), err
 }
 
-func estimateRecords(ranges []Range, size, recordSize int64) []Range {
+func estimateRecords(ranges []driver.Range, size, recordSize int64) []driver.Range {
 	for i, r := range ranges {
 		if recordSize > 0 {
 			ranges[i].Records = (cmp.Or(r.End, size) - r.Start) / recordSize

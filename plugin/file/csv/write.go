@@ -1,4 +1,4 @@
-package file
+package csv
 
 import (
 	"bytes"
@@ -6,55 +6,60 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
+	"github.com/sluice-etl/sluice/plugin/file/internal/lines"
 )
 
-// Encoder implements [Format].
-func (c CSV) Encoder(table plugin.Table, options WriteOptions) (Encoder, error) {
+// Encoder implements [driver.Format].
+func (c Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver.Encoder, error) {
 	dialect, err := c.dialect()
 	if err != nil {
-		return Encoder{}, err
+		return driver.Encoder{}, err
 	}
 	names := table.Schema.Names()
 	if c.Names != nil {
 		names = c.Names
 	}
-	if len(names) != len(table.Schema) && c.dataX == nil {
-		return Encoder{}, plugin.BadParam("names", "there are %d for %d columns", len(names), len(table.Schema))
+	if len(names) != len(table.Schema) && c.DataX == nil {
+		return driver.Encoder{}, plugin.BadParam("names", "there are %d for %d columns", len(names), len(table.Schema))
 	}
-	var buffers sync.Pool
-	start := func(w io.Writer) (*csvWriter, error) {
-		lines, err := newLineWriter(w, &buffers, table.Schema, c.formats(options.Env), options.charset)
-		cw := &csvWriter{CSV: c, lineWriter: lines, quoter: delimited.NewQuoter(dialect), lineEnd: cmp.Or(c.LineEnd, "\n"), lone: len(table.Schema) == 1}
+	files := &lines.Table{Schema: table.Schema, Options: options, DataX: c.DataX.spelling()}
+	start := func(w io.Writer) (*writer, error) {
+		out, err := files.NewWriter(w)
+		cw := &writer{Format: c, Writer: out, schema: table.Schema, quoter: delimited.NewQuoter(dialect), lineEnd: cmp.Or(c.LineEnd, "\n"), lone: len(table.Schema) == 1}
 		_, plain := cw.quoter.AppendPlain(nil, []byte("0123456789+-.: TZ abcdef true false NaN Infinity"))
-		cw.careful = c.Quoting == QuoteAll || c.Null != "" || c.DecimalComma || c.Comment != 0 || !plain || strings.Trim(dialect.Delimiter, usualDelimiters) != ""
+		cw.careful = c.Quoting == QuoteAll || c.Null != "" || c.DecimalSeparator == ',' || c.Comment != 0 || !plain || strings.Trim(dialect.Delimiter, usualDelimiters) != ""
 		return cw, err
 	}
 
 	var header bytes.Buffer
 	first, err := start(&header)
 	if err == nil {
-		err = first.writeHeader(names, c.ByteOrderMark || options.marked)
+		err = first.writeHeader(names, c.ByteOrderMark || options.ByteOrderMark)
 	}
 	if err != nil {
-		return Encoder{}, fmt.Errorf("the header cannot be written: %w", err)
+		return driver.Encoder{}, fmt.Errorf("the header cannot be written: %w", err)
 	}
 	readBack := c
 	readBack.written, readBack.Delimiter, readBack.EmptyRows = table.Schema, dialect.Delimiter, EmptyRowsKeep
 	readBack.Names, readBack.SkipLines, readBack.TrimSpace, readBack.MaxRecordSize = nil, 0, false, largestMaxRecordSize
-	return Encoder{
-		Header:   header.Bytes(),
-		Begin:    func(w io.Writer) (RecordWriter, error) { return start(w) },
-		ReadBack: readBack,
+	return driver.Encoder{
+		Header:      header.Bytes(),
+		Begin:       func(w io.Writer) (driver.RecordWriter, error) { return start(w) },
+		AnyEncoding: true,
+		ReadBack:    readBack,
 	}, nil
 }
 
-type csvWriter struct {
-	CSV
-	*lineWriter
+type writer struct {
+	Format
+	*lines.Writer
+	schema  plugin.Schema
+	scratch []byte
 	quoter  delimited.Quoter
 	lineEnd string
 	// lone is set for a table of one column, whose delimiter a reader cannot see.
@@ -63,7 +68,7 @@ type csvWriter struct {
 	careful bool
 }
 
-func (w *csvWriter) writeHeader(names []string, mark bool) (err error) {
+func (w *writer) writeHeader(names []string, mark bool) (err error) {
 	var line []byte
 	if mark {
 		line = append(line, byteOrderMark...)
@@ -75,24 +80,21 @@ func (w *csvWriter) writeHeader(names []string, mark bool) (err error) {
 		// Quotes keep a reader from trimming a name, or finding a delimiter or data in it.
 		name := []byte(names[i])
 		unclear := len(bytes.TrimSpace(name)) < len(name) || bytes.ContainsAny(name, usualDelimiters) ||
-			kindOf(name) != plugin.KindText || bytes.HasPrefix(name, []byte("sep=")) || bytes.HasPrefix(name, []byte(byteOrderMark))
-		if line, err = w.appendField(line, name, i == 0, unclear && w.dataX == nil && w.Quoting != QuoteNone); err != nil {
+			infer.KindOf(name) != plugin.KindText || bytes.HasPrefix(name, []byte("sep=")) || bytes.HasPrefix(name, []byte(byteOrderMark))
+		if line, err = w.appendField(line, name, i == 0, unclear && w.DataX == nil && w.Quoting != QuoteNone); err != nil {
 			return fmt.Errorf("column %q: %w", name, err)
 		}
 		if i == len(names)-1 {
 			line = append(line, w.lineEnd...)
 		}
 	}
-	if w.buf, err = w.encode(line, 0); err != nil {
-		return err
-	}
-	return w.flush()
+	return w.WriteText(line)
 }
 
-func (w *csvWriter) Write(batch []plugin.Record) error { return w.write(batch, w.appendRecord) }
+func (w *writer) Write(batch []plugin.Record) error { return w.WriteRecords(batch, w.appendRecord) }
 
-func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err error) {
-	quickText, quickRest := !w.careful && !w.lone, !w.careful && w.moments == nil
+func (w *writer) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err error) {
+	quickText, quickRest := !w.careful && !w.lone, !w.careful && !w.Patterned()
 	delimiter := w.quoter.Delimiter
 	for i := range w.schema {
 		if i > 0 {
@@ -104,7 +106,7 @@ func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err 
 		switch kind := v.Kind(); {
 		case kind == plugin.KindText || kind == plugin.KindJSON || kind == plugin.KindNative:
 			text := v.Bytes()
-			if quickText && len(text) > 0 && text[0] != hexPrefix[0] && text[0] != byteOrderMark[0] {
+			if quickText && len(text) > 0 && text[0] != infer.HexPrefix[0] && text[0] != byteOrderMark[0] {
 				var plain bool
 				if dst, plain = w.quoter.AppendPlain(dst, text); plain {
 					continue
@@ -113,7 +115,7 @@ func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err 
 			dst, err = w.appendText(dst, text, i == 0)
 		case kind == plugin.KindNull:
 			dst = append(dst, w.Null...)
-		case kind != plugin.KindBytes && (quickRest || !w.careful && !isMoment(kind)):
+		case kind != plugin.KindBytes && (quickRest || !w.careful && !infer.IsMoment(kind)):
 			dst = v.AppendTo(dst)
 		default:
 			dst, err = w.appendValue(dst, v, i == 0)
@@ -128,20 +130,20 @@ func (w *csvWriter) appendRecord(dst []byte, rec *plugin.Record) (_ []byte, err 
 	return dst, nil
 }
 
-func (w *csvWriter) appendValue(dst []byte, v plugin.Value, first bool) ([]byte, error) {
+func (w *writer) appendValue(dst []byte, v plugin.Value, first bool) ([]byte, error) {
 	kind := v.Kind()
-	if kind == plugin.KindBytes && w.dataX == nil {
+	if kind == plugin.KindBytes && w.DataX == nil {
 		// Bytes have no quotes, unlike text that looks the same.
 		w.scratch = v.AppendTo(w.scratch[:0])
 		if out, ok := w.quoter.AppendPlain(dst, w.scratch); ok {
 			return out, nil
 		}
 	}
-	text, err := w.text(v, w.dataX)
+	text, err := w.Text(v)
 	if err != nil {
 		return dst, err
 	}
-	if w.DecimalComma && (kind == plugin.KindDecimal || kind == plugin.KindFloat32 || kind == plugin.KindFloat64) {
+	if w.DecimalSeparator == ',' && (kind == plugin.KindDecimal || kind == plugin.KindFloat32 || kind == plugin.KindFloat64) {
 		if point := bytes.IndexByte(text, '.'); point >= 0 {
 			text[point] = ','
 		}
@@ -149,17 +151,17 @@ func (w *csvWriter) appendValue(dst []byte, v plugin.Value, first bool) ([]byte,
 	return w.appendField(dst, text, first, false)
 }
 
-func (w *csvWriter) appendText(dst, text []byte, first bool) ([]byte, error) {
+func (w *writer) appendText(dst, text []byte, first bool) ([]byte, error) {
 	// Quotes tell text from bytes, from a byte-order mark and from a blank line.
-	unclear := len(text) > 0 && (text[0] == '\\' && w.dataX == nil && bytes.HasPrefix(text, []byte(hexPrefix)) ||
+	unclear := len(text) > 0 && (text[0] == '\\' && w.DataX == nil && bytes.HasPrefix(text, []byte(infer.HexPrefix)) ||
 		first && bytes.HasPrefix(text, []byte(byteOrderMark))) ||
-		w.lone && (len(text) == 0 || w.dataX == nil && bytes.ContainsAny(text, usualDelimiters))
+		w.lone && (len(text) == 0 || w.DataX == nil && bytes.ContainsAny(text, usualDelimiters))
 	return w.appendField(dst, text, first, unclear && w.Quoting != QuoteNone)
 }
 
-func (w *csvWriter) appendField(dst, text []byte, first, quote bool) ([]byte, error) {
+func (w *writer) appendField(dst, text []byte, first, quote bool) ([]byte, error) {
 	// Whoever has DataX write NULL as nothing, without quotes, has asked to mix the two up.
-	likeNull := string(text) == w.Null && (w.dataX == nil || w.Null != "" || w.Quoting != QuoteNone)
+	likeNull := string(text) == w.Null && (w.DataX == nil || w.Null != "" || w.Quoting != QuoteNone)
 	likeComment := first && w.Comment != 0 && len(text) > 0 && text[0] == w.Comment
 	if !quote && !likeNull && !likeComment && w.Quoting != QuoteAll {
 		if out, ok := w.quoter.AppendPlain(dst, text); ok {
@@ -180,11 +182,9 @@ func (w *csvWriter) appendField(dst, text []byte, first, quote bool) ([]byte, er
 	}
 }
 
-func (w *csvWriter) quotingAdvice() string {
-	if w.dataX != nil {
+func (w *writer) quotingAdvice() string {
+	if w.DataX != nil {
 		return `set "fileFormat": "csv", which has quotes`
 	}
 	return `allow quotes with "quoting"`
 }
-
-func isMoment(k plugin.Kind) bool { return k >= plugin.KindDate && k <= plugin.KindInstant }

@@ -1,4 +1,4 @@
-package file
+package driver
 
 import (
 	"context"
@@ -63,22 +63,6 @@ type Volume struct {
 
 	// Close, if set, is called last.
 	Close func() error
-
-	// extend, if set, goes on with a staged file after its first size bytes, and cuts off any others.
-	extend func(name string, size int64) (Upload, error)
-
-	local bool // the names are those of package os
-	probe bool // OpenAt works for some files only
-}
-
-// input returns the bytes of a file as they are stored.
-func (v Volume) input(name string, size int64) *Input {
-	in := &Input{Name: v.Prefix + name, Size: size}
-	in.open = func(ctx context.Context, offset int64) (io.ReadCloser, error) { return v.Open(ctx, name, offset) }
-	if v.OpenAt != nil {
-		in.openAt = func(ctx context.Context) (ReaderAtCloser, error) { return v.OpenAt(ctx, name) }
-	}
-	return in
 }
 
 // Info describes a file or a directory.

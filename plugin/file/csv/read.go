@@ -1,4 +1,4 @@
-package file
+package csv
 
 import (
 	"bytes"
@@ -10,26 +10,28 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-etl/sluice/plugin"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
-// A csvDecoder reads the files of one table.
-type csvDecoder struct {
-	CSV
+// A decoder reads the files of one table.
+type decoder struct {
+	Format
 	dialect    delimited.Dialect
 	numbers    notation
-	options    ReadOptions
+	options    driver.ReadOptions
 	schema     plugin.Schema
-	columns    []csvColumn
+	columns    []columnRules
 	width      int   // the fields of a record in a file without a header
 	recordSize int64 // the sample's mean, or 0
 
-	idle      sync.Pool // of *csvRows, so that a small file costs no new buffers
+	idle      sync.Pool // of *rowReader, so that a small file costs no new buffers
 	emptyOnce sync.Once
 }
 
-// A csvColumn says how the fields of a column become values.
-type csvColumn struct {
+// A columnRules says how the fields of a column become values.
+type columnRules struct {
 	declared   plugin.Type
 	isDeclared bool
 	// emptyIsNull holds for a field without text, even in quotes.
@@ -40,11 +42,11 @@ type csvColumn struct {
 	loose bool
 }
 
-// csvRows reads one range at a time.
-type csvRows struct {
-	*csvDecoder
+// rowReader reads one range at a time.
+type rowReader struct {
+	*decoder
 	scanner delimited.Scanner
-	parsers []*Parser
+	parsers []*infer.Parser
 	scratch []byte
 
 	// Of the file at hand:
@@ -61,25 +63,25 @@ type quickColumn struct {
 	kind  plugin.Kind
 }
 
-func (d *csvDecoder) newRows() (*csvRows, error) {
-	r := &csvRows{csvDecoder: d, parsers: make([]*Parser, len(d.columns))}
-	formats := d.formats(d.options.Env)
+func (d *decoder) newRows() (*rowReader, error) {
+	r := &rowReader{decoder: d, parsers: make([]*infer.Parser, len(d.columns))}
+	formats := d.DataX.spelling().Formats(d.options.Env)
 	for i, column := range d.columns {
-		r.parsers[i] = &Parser{kind: d.schema[i].Kind}
+		r.parsers[i] = infer.Inferred(d.schema[i].Kind)
 		if column.isDeclared {
 			var err error
-			if r.parsers[i], err = declaredParser(d.schema[i].Name, column.declared, formats); err != nil {
+			if r.parsers[i], err = infer.Declared(d.schema[i].Name, column.declared, formats); err != nil {
 				return nil, err
 			}
 		} else if kind := d.schema[i].Kind; kind == plugin.KindBytes || kind == plugin.KindNull {
-			r.parsers[i].kind = plugin.KindText
+			r.parsers[i] = infer.Inferred(plugin.KindText)
 		}
 	}
 	return r, nil
 }
 
-func (d *csvDecoder) read(ctx context.Context, in *Input, part Range, out plugin.Sender[plugin.Record]) (err error) {
-	r, _ := d.idle.Get().(*csvRows)
+func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) (err error) {
+	r, _ := d.idle.Get().(*rowReader)
 	if r == nil {
 		if r, err = d.newRows(); err != nil {
 			return err
@@ -91,14 +93,14 @@ func (d *csvDecoder) read(ctx context.Context, in *Input, part Range, out plugin
 	s := &r.scanner
 	first := part
 	if part.Start > 0 {
-		first = Range{}
+		first = driver.Range{}
 	}
 	text, err := in.OpenText(ctx, first)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = text.Close() }()
-	s.Reset(contextReader{ctx, text}, d.dialect)
+	s.Reset(text, d.dialect)
 	top, err := d.readTop(s)
 	if err != nil {
 		return scanFault(s, err)
@@ -113,26 +115,26 @@ func (d *csvDecoder) read(ctx context.Context, in *Input, part Range, out plugin
 		}
 		_ = text.Close()
 		text = rest
-		s.Reset(contextReader{ctx, text}, s.Dialect)
+		s.Reset(text, s.Dialect)
 	}
 	return r.send(ctx, in, out)
 }
 
-func (r *csvRows) start(top csvTop) (err error) {
+func (r *rowReader) start(top fileTop) (err error) {
 	if r.fields, r.fileWidth, err = r.layout(top); err != nil {
 		return err
 	}
 	r.quick = r.quick[:0]
 	for i, field := range r.fields {
 		quick := quickColumn{field: field}
-		if p := r.parsers[i]; p.declared == nil && p.kind != plugin.KindUUID && r.numbers.point == 0 {
-			quick.kind = p.kind
+		if p := r.parsers[i]; !p.Strict() && p.Kind() != plugin.KindUUID && r.numbers.point == 0 {
+			quick.kind = p.Kind()
 		}
 		r.quick = append(r.quick, quick)
 	}
 	r.spreadsheet = top.crlf || r.scanner.Delimiter == ";"
 	r.unused = r.unused[:0]
-	for field := 0; r.dataX == nil && r.fileWidth > len(r.fields) && field < r.fileWidth; field++ {
+	for field := 0; r.DataX == nil && r.fileWidth > len(r.fields) && field < r.fileWidth; field++ {
 		if top.names[field] == "" && !slices.Contains(r.fields, field) {
 			r.unused = append(r.unused, field)
 		}
@@ -140,7 +142,7 @@ func (r *csvRows) start(top csvTop) (err error) {
 	return nil
 }
 
-func (r *csvRows) send(ctx context.Context, in *Input, out plugin.Sender[plugin.Record]) error {
+func (r *rowReader) send(ctx context.Context, in *driver.Input, out plugin.Sender[plugin.Record]) error {
 	s := &r.scanner
 	for expected := int64(0); ; {
 		if err := s.Scan(); err != nil {
@@ -152,7 +154,7 @@ func (r *csvRows) send(ctx context.Context, in *Input, out plugin.Sender[plugin.
 			if errors.Is(fault, plugin.ErrSkip) {
 				continue
 			}
-			if _, fatal := errors.AsType[*lineError](fault); fatal {
+			if _, fatal := errors.AsType[*driver.LineError](fault); fatal {
 				return fault
 			}
 		}
@@ -176,23 +178,23 @@ func (r *csvRows) send(ctx context.Context, in *Input, out plugin.Sender[plugin.
 }
 
 // check looks closely at an unusual record. It returns plugin.ErrSkip for one that is no row.
-func (r *csvRows) check(ctx context.Context, in *Input) error {
+func (r *rowReader) check(ctx context.Context, in *driver.Input) error {
 	s := &r.scanner
-	ragged := r.dataX != nil && r.written == nil
+	ragged := r.DataX != nil && r.written == nil
 	switch n := len(s.Fields); {
 	case ragged && len(s.Raw) == 0 && r.EmptyRows == EmptyRowsSkip, !ragged && r.fileWidth > 1 && isBlankLine(s):
 		return plugin.ErrSkip
 	case !s.IsUTF8():
 		bad := slices.IndexFunc(s.Fields, func(f delimited.Field) bool { return !utf8.Valid(s.Spelling(f)) })
-		return plugin.BadRecord(r.columnOf(bad), ErrEncoding)
+		return plugin.BadRecord(r.columnOf(bad), driver.ErrEncoding)
 	case s.Stray >= 0 && s.Lines() > 1:
 		// The lines in between are probably rows, which one reject would hide.
 		return errorAt(s.Line, "the quote that opens column %d is only closed in the middle of a field, %d lines on; %s", s.Stray+1, s.Lines()-1, quoteAdvice)
 	case s.Stray >= 0:
 		return plugin.BadRecord(r.columnOf(s.Stray), fmt.Errorf(`text follows the closing quote; a quote inside quotes is doubled, unless "backslash" is set; %s`, quoteAdvice))
-	case ragged && r.dataX.picks == nil && n > r.fileWidth:
+	case ragged && r.DataX.Columns == nil && n > r.fileWidth:
 		return fmt.Errorf(`the record has %d fields, but the first lines have %d at most; list them in "column"`, n, r.fileWidth)
-	case ragged && r.dataX.picks != nil && n < r.fileWidth:
+	case ragged && r.DataX.Columns != nil && n < r.fileWidth:
 		return fmt.Errorf(`the record has %d fields, but "column" asks for index %d`, n, r.fileWidth-1)
 	case ragged:
 		return nil
@@ -217,14 +219,14 @@ func (r *csvRows) check(ctx context.Context, in *Input) error {
 	return nil
 }
 
-func (r *csvRows) columnOf(field int) string {
+func (r *rowReader) columnOf(field int) string {
 	if i := slices.Index(r.fields, field); i >= 0 && field >= 0 {
 		return r.schema[i].Name
 	}
 	return ""
 }
 
-func (r *csvRows) fill(rec *plugin.Record) error {
+func (r *rowReader) fill(rec *plugin.Record) error {
 	s := &r.scanner
 	rec.Reset(r.schema)
 	fields, nullLength := s.Fields, len(r.Null)
@@ -248,7 +250,7 @@ func (r *csvRows) fill(rec *plugin.Record) error {
 	return nil
 }
 
-func (r *csvRows) fillColumn(rec *plugin.Record, i int) error {
+func (r *rowReader) fillColumn(rec *plugin.Record, i int) error {
 	s, field := &r.scanner, r.fields[i]
 	if uint(field) >= uint(len(s.Fields)) {
 		return r.fillAbsent(rec, i)
@@ -263,23 +265,23 @@ func (r *csvRows) fillColumn(rec *plugin.Record, i int) error {
 }
 
 // value is the long way from a field's text to the value of column i.
-func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
+func (r *rowReader) value(i int, text []byte, quoted bool) (plugin.Value, error) {
 	column, parser := &r.columns[i], r.parsers[i]
-	switch kind := parser.kind; {
+	switch kind := parser.Kind(); {
 	case len(text) == 0 && column.emptyIsNull:
 		return plugin.Value{}, nil
-	case parser.declared != nil && holdsNoEmpty(kind) && string(text) == r.Null && (r.dataX == nil || r.dataX.hasNull):
+	case parser.Strict() && holdsNoEmpty(kind) && string(text) == r.Null && r.hasNull():
 		return plugin.Value{}, nil // in quotes, but the column has no text that it could be
-	case (column.hex && !quoted || kind == plugin.KindBytes) && isHex(text):
-		return parser.bytes(text), nil
-	case r.numbers.point != 0 && (isNumber(kind) || kind >= plugin.KindUint && kind <= plugin.KindFloat64):
+	case (column.hex && !quoted || kind == plugin.KindBytes) && infer.IsHex(text):
+		return parser.Bytes(text), nil
+	case r.numbers.point != 0 && infer.IsNumber(kind):
 		var ok bool
 		if r.scratch, ok = r.numbers.appendPlain(r.scratch[:0], text); ok {
 			text = r.scratch
-		} else if r.numbers.misreads(text) && spells(plugin.KindDecimal, text) && !column.loose {
+		} else if r.numbers.misreads(text) && infer.Spells(plugin.KindDecimal, text) && !column.loose {
 			return plugin.Value{}, plugin.BadRecord(r.schema[i].Name, fmt.Errorf("%.40q is not a number with a decimal comma", text))
 		}
-	case kind == plugin.KindBytes && r.dataX != nil && r.dataX.base64:
+	case kind == plugin.KindBytes && r.DataX != nil && r.DataX.Base64:
 		return r.decodeBase64(text), nil
 	}
 	v, err := parser.Parse(text)
@@ -291,11 +293,11 @@ func (r *csvRows) value(i int, text []byte, quoted bool) (plugin.Value, error) {
 
 // layout returns the field that holds each column in a file with this header, and how many
 // fields its records have.
-func (d *csvDecoder) layout(top csvTop) (fields []int, width int, err error) {
+func (d *decoder) layout(top fileTop) (fields []int, width int, err error) {
 	switch {
-	case d.dataX != nil && d.dataX.picks != nil:
-		for _, p := range d.dataX.picks {
-			fields = append(fields, p.field)
+	case d.DataX != nil && d.DataX.Columns != nil:
+		for _, p := range d.DataX.Columns {
+			fields = append(fields, p.Field)
 		}
 		return fields, d.width, nil
 	case top.names != nil && d.Names == nil && d.written == nil:
@@ -314,13 +316,13 @@ func isBlankLine(s *delimited.Scanner) bool {
 	return len(s.Fields) == 1 && len(bytes.TrimSpace(s.Raw)) == 0
 }
 
-func (d *csvDecoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
-	return !f.Quoted && string(s.Spelling(f)) == d.Null && (d.dataX == nil || d.dataX.hasNull)
+func (d *decoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
+	return !f.Quoted && string(s.Spelling(f)) == d.Null && d.hasNull()
 }
 
-func (d *csvDecoder) readTop(s *delimited.Scanner) (csvTop, error) {
+func (d *decoder) readTop(s *delimited.Scanner) (fileTop, error) {
 	if err := d.skipTitle(s); err != nil {
-		return csvTop{}, err
+		return fileTop{}, err
 	}
 	return d.readHeader(s)
 }
