@@ -25,11 +25,11 @@ type addaxReaderParams struct {
 }
 
 func newAddaxReader(p addaxReaderParams) (plugin.Reader[plugin.Record], error) {
-	f := Format{Sheet: p.Sheet, Header: file.HeaderAbsent, SkipRows: int(p.SkipRows), addax: true}
+	f := Format{Sheet: p.Sheet, Header: HeaderAbsent, SkipRows: int(p.SkipRows), addax: true}
 	if p.Header {
 		f.SkipRows++
 	}
-	return file.NewReader(file.ReaderConfig{Paths: p.Path, Format: f}.ByPosition()), nil
+	return file.NewReader(file.ReaderConfig{Paths: p.Path, Format: f, NoPartitions: true}), nil
 }
 
 type addaxWriterParams struct {
@@ -42,7 +42,7 @@ type addaxWriterParams struct {
 func newAddaxWriter(p addaxWriterParams) (plugin.Writer[plugin.Record], error) {
 	f := Format{Sheet: p.Sheet, names: p.Header, addax: true}
 	if len(p.Header) == 0 {
-		f.Header = file.HeaderAbsent
+		f.Header = HeaderAbsent
 	}
 	switch strings.ToLower(path.Ext(p.FileName)) {
 	case "":

@@ -8,17 +8,16 @@ package excel
 import (
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// Format is an .xlsx workbook as a [file.Format]. The zero value reads the only visible
+// Format is an .xlsx workbook as a [driver.Format]. The zero value reads the only visible
 // sheet that has rows, and writes "Sheet1", each with a header.
 type Format struct {
 	// Sheet names the sheet to read or write.
 	Sheet string
 
-	// Header says whether a row names the columns. The zero value looks for it below any
-	// title, and refuses one that may be data.
-	Header file.Header
+	Header Header
 
 	// SkipRows is how many rows at the top of the sheet are not read, blank ones included.
 	// With zero, lone cells above the header are taken for a title and skipped.
@@ -33,7 +32,20 @@ type Format struct {
 	names []string // the header that is written, if not the columns' names
 }
 
-// Suffix implements [file.Format].
+// Header says whether a row of a sheet names the columns.
+type Header uint8
+
+// The answers.
+const (
+	// HeaderExpected looks for the header below any title, and refuses one that may be data.
+	HeaderExpected Header = iota
+	// HeaderPresent takes the first row that is read, whatever it looks like.
+	HeaderPresent
+	// HeaderAbsent calls the columns column1, column2 and so on, and writes no header.
+	HeaderAbsent
+)
+
+// Suffix implements [driver.Format].
 func (Format) Suffix() string { return ".xlsx" }
 
 type params struct {
@@ -45,11 +57,11 @@ type params struct {
 
 // Extension teaches filereader and filewriter the format "excel".
 func Extension() file.Extension {
-	return file.FormatExtension("excel", "An Excel .xlsx workbook.", []string{".xlsx", ".xlsm"}, func(p params) (file.Format, error) {
+	return file.FormatExtension("excel", "An Excel .xlsx workbook.", []string{".xlsx", ".xlsm"}, func(p params) (driver.Format, error) {
 		f := Format{Sheet: p.Sheet, SkipRows: p.SkipRows, Round: p.Round}
 		if p.Header != nil {
-			if f.Header = file.HeaderAbsent; *p.Header {
-				f.Header = file.HeaderPresent
+			if f.Header = HeaderAbsent; *p.Header {
+				f.Header = HeaderPresent
 			}
 		}
 		return f, f.validate()
@@ -63,4 +75,4 @@ func (f Format) validate() error {
 	return nil
 }
 
-func (f Format) headless() bool { return f.Header == file.HeaderAbsent }
+func (f Format) headless() bool { return f.Header == HeaderAbsent }

@@ -118,7 +118,7 @@ func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
 
 	bare := book(t, "A1", [][]any{{1, nil, 2}})
 	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
-	Equal(t, ReadFile(t, bare, Format{Header: file.HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
+	Equal(t, ReadFile(t, bare, Format{Header: HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
 	Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // maxTitleRows is how many rows may stand above a header that is found unasked.
@@ -96,7 +96,7 @@ func (f Format) takeHeader(t *table) error {
 	if f.headless() || len(t.ahead) == 0 {
 		return nil
 	}
-	if f.SkipRows == 0 && f.Header == file.HeaderExpected {
+	if f.SkipRows == 0 && f.Header == HeaderExpected {
 		if err := t.skipTitles(); err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (t *table) place(r *row, c cell) string {
 // nameOf returns the name of a column of the sheet.
 func (t *table) nameOf(column int) string {
 	if column >= len(t.columnNames) {
-		t.columnNames = file.ColumnNames(slices.Concat(t.names, make([]string, max(2*column+1-len(t.names), 0))))
+		t.columnNames = infer.ColumnNames(slices.Concat(t.names, make([]string, max(2*column+1-len(t.names), 0))))
 	}
 	return t.columnNames[column]
 }

@@ -10,43 +10,44 @@ import (
 	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // A decoder reads workbooks as the columns of the first.
 type decoder struct {
 	Format
 	schema  plugin.Schema
-	options file.ReadOptions
+	options driver.ReadOptions
 	// unnamed marks the columns that the first workbook's header does not name.
 	unnamed []bool
 }
 
-// Inspect implements [file.Format].
-func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.ReadOptions) (file.Decoder, error) {
+// Inspect implements [driver.Format].
+func (f Format) Inspect(ctx context.Context, files []*driver.Input, options driver.ReadOptions) (driver.Decoder, error) {
 	if err := f.validate(); err != nil {
-		return file.Decoder{}, err
+		return driver.Decoder{}, err
 	}
 	d := &decoder{Format: f, options: options}
 	for i := 0; i < len(files) && d.schema == nil; i++ {
 		if err := d.inspect(ctx, files[i]); err != nil {
-			return file.Decoder{}, fmt.Errorf("%s: %w", files[i].Name, err)
+			return driver.Decoder{}, fmt.Errorf("%s: %w", files[i].Name, err)
 		}
 	}
 	if d.schema == nil && !f.headless() {
-		return file.Decoder{}, fmt.Errorf("%s is empty, so it has no columns", files[0].Name)
+		return driver.Decoder{}, fmt.Errorf("%s is empty, so it has no columns", files[0].Name)
 	}
 	if d.schema == nil {
 		d.schema, d.unnamed = plugin.Schema{{Name: "column1", Kind: plugin.KindText}}, []bool{true}
 	}
 	if _, err := d.newColumns(); err != nil {
-		return file.Decoder{}, err
+		return driver.Decoder{}, err
 	}
-	locate := func(_ *file.Input, _ file.Range, row int64) string { return fmt.Sprintf("row %d", row) }
-	return file.Decoder{Schema: d.schema, Read: d.read, Locate: locate}, nil
+	locate := func(_ *driver.Input, _ driver.Range, row int64) string { return fmt.Sprintf("row %d", row) }
+	return driver.Decoder{Schema: d.schema, Read: d.read, Locate: locate}, nil
 }
 
-func (d *decoder) inspect(ctx context.Context, in *file.Input) error {
+func (d *decoder) inspect(ctx context.Context, in *driver.Input) error {
 	book, err := openWorkbook(ctx, in)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func (d *decoder) clean(c cell) cell {
 // A sighting is what the sample has shown of one column.
 type sighting struct {
 	// asMoments sees dates as timestamps, since a column may have both.
-	asPrinted, asMoments file.Inference
+	asPrinted, asMoments infer.Sample
 	typed                bool
 	// firstText is the row of the first cell of text, or 0.
 	firstText int64
@@ -130,21 +131,21 @@ func (s *sighting) observe(v plugin.Value, row int64) {
 }
 
 // column infers the type. Text cells alone never make numbers, booleans or bytes.
-func (s *sighting) column(name string, options file.ReadOptions) plugin.Column {
+func (s *sighting) column(name string, options driver.ReadOptions) plugin.Column {
 	switch kind := s.asPrinted.Kind(); {
 	case kind == plugin.KindText && s.asMoments.Kind() == plugin.KindTimestamp:
-		return options.Column(name, &s.asMoments)
+		return s.asMoments.Column(options, name)
 	case !s.typed && (kind < plugin.KindDate || kind == plugin.KindDecimal), kind == plugin.KindBytes && s.firstText > 0:
-		return options.Column(name, new(file.Inference))
+		return new(infer.Sample).Column(options, name)
 	default:
-		return options.Column(name, &s.asPrinted)
+		return s.asPrinted.Column(options, name)
 	}
 }
 
 // A column makes values of one column's cells.
 type column struct {
 	kind   plugin.Kind
-	parser *file.Parser
+	parser *infer.Parser
 	// converter takes the cells that are not text to a declared type. It is nil without one.
 	converter *plugin.Converter
 	printed   []byte
@@ -154,7 +155,7 @@ func (d *decoder) newColumns() (_ []column, err error) {
 	columns := make([]column, len(d.schema))
 	for i, c := range d.schema {
 		columns[i].kind = c.Kind
-		if columns[i].parser, err = d.options.Parser(c); err != nil {
+		if columns[i].parser, err = infer.NewParser(d.options, c); err != nil {
 			return nil, err
 		}
 		if _, declared := d.options.Declared(c.Name); declared {
@@ -209,7 +210,7 @@ func (d *decoder) match(t *table) ([]int, error) {
 	return places, nil
 }
 
-func (d *decoder) read(ctx context.Context, in *file.Input, _ file.Range, out plugin.Sender[plugin.Record]) error {
+func (d *decoder) read(ctx context.Context, in *driver.Input, _ driver.Range, out plugin.Sender[plugin.Record]) error {
 	book, err := openWorkbook(ctx, in)
 	if err != nil {
 		return err

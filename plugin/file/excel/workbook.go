@@ -13,7 +13,7 @@ import (
 
 	"github.com/klauspost/compress/zip"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // Limits on the unpacked size of a workbook's parts.
@@ -25,7 +25,7 @@ const (
 
 // A workbook is an open file.
 type workbook struct {
-	source   file.ReaderAtCloser
+	source   driver.ReaderAtCloser
 	parts    map[string]*zip.File // by name in lower case
 	sheets   []sheetEntry
 	date1904 bool
@@ -44,7 +44,7 @@ type sheetEntry struct {
 
 func (s sheetEntry) hidden() bool { return s.State != "" && s.State != "visible" }
 
-func openWorkbook(ctx context.Context, in *file.Input) (*workbook, error) {
+func openWorkbook(ctx context.Context, in *driver.Input) (*workbook, error) {
 	source, size, err := in.OpenAt(ctx)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const maxCellLength = 32767
@@ -36,20 +36,20 @@ type layout struct {
 	header  []byte
 }
 
-// Encoder implements [file.Format].
-func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
+// Encoder implements [driver.Format].
+func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver.Encoder, error) {
 	f.Sheet = cmp.Or(f.Sheet, "Sheet1")
 	if utf16Length([]byte(f.Sheet)) > 31 || strings.ContainsAny(f.Sheet, `:\/?*[]`) || strings.Trim(f.Sheet, "'") != f.Sheet {
-		return file.Encoder{}, plugin.BadParam("sheet", `a sheet's name has at most 31 characters, none of : \ / ? * [ ], and no ' at either end`)
+		return driver.Encoder{}, plugin.BadParam("sheet", `a sheet's name has at most 31 characters, none of : \ / ? * [ ], and no ' at either end`)
 	}
 	if strings.EqualFold(f.Sheet, "History") {
-		return file.Encoder{}, plugin.BadParam("sheet", "Excel keeps the name History for itself")
+		return driver.Encoder{}, plugin.BadParam("sheet", "Excel keeps the name History for itself")
 	}
 	if f.names == nil {
 		f.names = table.Schema.Names()
 	}
 	if n := max(len(table.Schema), len(f.names)); n > maxColumns {
-		return file.Encoder{}, fmt.Errorf("a sheet holds only %d columns, and there are %d", maxColumns, n)
+		return driver.Encoder{}, fmt.Errorf("a sheet holds only %d columns, and there are %d", maxColumns, n)
 	}
 	l := &layout{Format: f, schema: table.Schema, formats: options.Env.Formats}
 	if f.addax {
@@ -60,16 +60,16 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		for i, name := range f.names {
 			var err error
 			if l.header, err = appendText(append(l.header, cellStart(i)...), []byte(name), headerStyle); err != nil {
-				return file.Encoder{}, fmt.Errorf("the name of column %d: %w", i+1, err)
+				return driver.Encoder{}, fmt.Errorf("the name of column %d: %w", i+1, err)
 			}
 		}
 		l.header = append(l.header, "</row>"...)
 	}
-	readBack := Format{Sheet: f.Sheet, Header: cmp.Or(f.Header, file.HeaderPresent)}
-	return file.Encoder{Begin: l.begin, BeginPart: l.beginPart, Join: l.join, ReadBack: readBack}, nil
+	readBack := Format{Sheet: f.Sheet, Header: cmp.Or(f.Header, HeaderPresent)}
+	return driver.Encoder{Begin: l.begin, BeginPart: l.beginPart, Join: l.join, ReadBack: readBack}, nil
 }
 
-func (l *layout) begin(w io.Writer) (file.RecordWriter, error) {
+func (l *layout) begin(w io.Writer) (driver.RecordWriter, error) {
 	book, err := l.startBook(w)
 	if err != nil {
 		return nil, err
@@ -77,17 +77,17 @@ func (l *layout) begin(w io.Writer) (file.RecordWriter, error) {
 	return l.newWriter(book, book.finish)
 }
 
-func (l *layout) beginPart(w io.Writer) (file.RecordWriter, error) {
+func (l *layout) beginPart(w io.Writer) (driver.RecordWriter, error) {
 	return l.newWriter(w, func() error { return nil })
 }
 
-func (l *layout) join(ctx context.Context, w io.Writer, parts []*file.Input) error {
+func (l *layout) join(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 	book, err := l.startBook(w)
 	if err != nil {
 		return err
 	}
 	for _, part := range parts {
-		r, err := part.Open(ctx, file.Range{})
+		r, err := part.Open(ctx, driver.Range{})
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ const rowStart = "<row r=\"\x01\">"
 
 func cellStart(column int) string { return `<c r="` + columnLetters(column) + "\x00\"" }
 
-func (l *layout) newWriter(w io.Writer, finish func() error) (_ file.RecordWriter, err error) {
+func (l *layout) newWriter(w io.Writer, finish func() error) (_ driver.RecordWriter, err error) {
 	rows := &writer{layout: l, w: w, finish: finish}
 	if l.Round || l.formats.OmitOffset {
 		rows.wallClock, err = plugin.NewConverter(plugin.Conversion{To: plugin.Column{Kind: plugin.KindTimestamp}, Formats: l.formats})
@@ -124,7 +124,7 @@ func (l *layout) newWriter(w io.Writer, finish func() error) (_ file.RecordWrite
 	return rows, err
 }
 
-// Write implements [file.RecordWriter].
+// Write implements [driver.RecordWriter].
 func (w *writer) Write(batch []plugin.Record) error {
 	var bad plugin.BadRecords
 	for i := range batch {
@@ -143,7 +143,7 @@ func (w *writer) Write(batch []plugin.Record) error {
 	return bad.Err()
 }
 
-// Close implements [file.RecordWriter].
+// Close implements [driver.RecordWriter].
 func (w *writer) Close() error { return w.finish() }
 
 func (w *writer) appendRow(rec *plugin.Record) (err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 	"github.com/sluice-etl/sluice/plugin/file/sftp"
 )
@@ -29,7 +30,7 @@ type serverParams struct {
 	KnownHosts string        `doc:"For sftp: a file of host keys. Default: ~/.ssh/known_hosts and /etc/ssh/ssh_known_hosts."`
 }
 
-func (p serverParams) store() (file.Store, error) {
+func (p serverParams) store() (driver.Store, error) {
 	timeout := time.Duration(p.Timeout) * time.Millisecond
 	switch protocol := strings.ToLower(p.Protocol); protocol {
 	case "ftp", "ftps":
@@ -58,14 +59,14 @@ func Factories(extensions ...file.Extension) []plugin.Factory {
 		serverParams
 		Path              []string `param:"path,required" doc:"Files, directories or globs."`
 		MaxTraversalLevel uint16   `doc:"How many directories deep a file may lie. Default: 100."`
-		file.TextReaderParams
+		file.DataXReaderParams
 	}
 	type writerParams struct {
 		serverParams
 		Path     string `param:"path,required" doc:"The directory."`
 		FileName string `param:"fileName,required" doc:"Starts the names of the files, which go on with __ and a UUID."`
 		Suffix   string `doc:"Ends the names of the files."`
-		file.TextWriterParams
+		file.DataXWriterParams
 	}
 	return []plugin.Factory{
 		plugin.ReaderFactory("ftpreader", "Reads text files from an FTP or SFTP server, with DataX's defaults.", func(p readerParams) (plugin.Reader[plugin.Record], error) {

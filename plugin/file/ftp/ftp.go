@@ -16,10 +16,11 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
-// Store is an FTP server as a [file.Store]. A relative name starts in the user's directory.
+// Store is an FTP server as a [driver.Store]. A relative name starts in the user's directory.
 // Each open file takes a connection of its own.
 type Store struct {
 	// Host is a name or an address, with a port unless that is 21.
@@ -35,10 +36,10 @@ type Store struct {
 	Timeout time.Duration
 }
 
-// Connect implements [file.Store].
-func (s Store) Connect(ctx context.Context) (file.Volume, error) {
+// Connect implements [driver.Store].
+func (s Store) Connect(ctx context.Context) (driver.Volume, error) {
 	if err := s.validate(); err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	if s.Username == "" {
 		s.Username, s.Password = "anonymous", cmp.Or(s.Password, "anonymous")
@@ -52,9 +53,9 @@ func (s Store) Connect(ctx context.Context) (file.Volume, error) {
 	}
 	p := &pool{store: s}
 	if err := p.do(ctx, func(*session) error { return nil }); err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
-	return file.Volume{
+	return driver.Volume{
 		Prefix: scheme + "://" + s.Host + "/",
 		Stat:   p.stat, List: p.list, Open: p.open,
 		Create: p.create, Rename: p.rename, Remove: p.remove, RemoveAll: p.removeAll, Close: p.close,
@@ -82,7 +83,7 @@ type params struct {
 // Extension teaches filereader and filewriter the URLs ftp://user@host:port/path and,
 // for FTP over TLS, ftps://user@host:port/path.
 func Extension() file.Extension {
-	return file.StoreExtension("ftp", "A directory on an FTP or FTPS server.", []string{"ftp", "ftps"}, func(location *url.URL, p params) (file.Store, string, error) {
+	return file.StoreExtension("ftp", "A directory on an FTP or FTPS server.", []string{"ftp", "ftps"}, func(location *url.URL, p params) (driver.Store, string, error) {
 		s := Store{Host: location.Host, Timeout: p.Timeout}
 		s.Username, s.Password = remote.Login(location, p.Username, p.Password)
 		var err error

@@ -12,7 +12,7 @@ import (
 	"github.com/jlaffaye/ftp"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A download holds its session until the file's end.
@@ -75,7 +75,7 @@ type upload struct {
 	result  error
 }
 
-func (p *pool) create(ctx context.Context, name string) (file.Upload, error) {
+func (p *pool) create(ctx context.Context, name string) (driver.Upload, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	s, err := p.acquire(ctx)
 	if err == nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jlaffaye/ftp"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
@@ -29,7 +29,7 @@ func missing(err error) error {
 	return err
 }
 
-func (p *pool) stat(ctx context.Context, name string) (info file.Info, err error) {
+func (p *pool) stat(ctx context.Context, name string) (info driver.Info, err error) {
 	err = p.do(ctx, func(s *session) error {
 		info, err = s.stat(s.absolute(name))
 		return err
@@ -38,7 +38,7 @@ func (p *pool) stat(ctx context.Context, name string) (info file.Info, err error
 }
 
 // stat uses only the commands that every server has, and that follow links.
-func (s *session) stat(name string) (info file.Info, err error) {
+func (s *session) stat(name string) (info driver.Info, err error) {
 	info.Name = path.Base(name)
 	if err := s.ChangeDir(name); !refused(err) {
 		info.Dir = true
@@ -53,7 +53,7 @@ func (s *session) stat(name string) (info file.Info, err error) {
 	return info, err
 }
 
-func (p *pool) list(ctx context.Context, dir string) (infos []file.Info, err error) {
+func (p *pool) list(ctx context.Context, dir string) (infos []driver.Info, err error) {
 	err = p.do(ctx, func(s *session) error {
 		infos, err = s.list(s.absolute(dir))
 		return err
@@ -61,7 +61,7 @@ func (p *pool) list(ctx context.Context, dir string) (infos []file.Info, err err
 	return infos, err
 }
 
-func (s *session) list(dir string) ([]file.Info, error) {
+func (s *session) list(dir string) ([]driver.Info, error) {
 	// A server would take a name given to LIST for a pattern.
 	if err := s.ChangeDir(dir); err != nil {
 		return nil, missing(err)
@@ -76,14 +76,14 @@ func (s *session) list(dir string) ([]file.Info, error) {
 	if _, answered := errors.AsType[*textproto.Error](err); err != nil && !answered {
 		return nil, err
 	}
-	var infos []file.Info
+	var infos []driver.Info
 	seen := map[string]bool{"": true, ".": true, "..": true}
 	for _, e := range entries {
 		if e.Type == ftp.EntryTypeLink {
 			names = append(names, e.Name)
 		} else if !seen[e.Name] && !strings.Contains(e.Name, "/") {
 			seen[e.Name] = true
-			infos = append(infos, file.Info{Name: e.Name, Dir: e.Type == ftp.EntryTypeFolder, Size: int64(e.Size), ModTime: e.Time})
+			infos = append(infos, driver.Info{Name: e.Name, Dir: e.Type == ftp.EntryTypeFolder, Size: int64(e.Size), ModTime: e.Time})
 		}
 	}
 	for _, name := range names {

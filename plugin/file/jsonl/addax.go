@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/internal/datax"
 )
 
 type addaxParams struct {
@@ -29,7 +30,7 @@ type addaxColumn struct {
 func Factories(extensions ...file.Extension) []plugin.Factory {
 	build := func(p addaxParams) (plugin.Reader[plugin.Record], error) {
 		format, formatErr := p.format()
-		config, err := file.TextReaderParams{Encoding: p.Encoding, Compress: p.Compress}.Config(extensions...)
+		config, err := file.DataXReaderParams{Encoding: p.Encoding, Compress: p.Compress}.Config(extensions...)
 		if config.Paths, config.Format = p.Path, format; p.Compress == "" {
 			config.Compression = nil
 		}
@@ -52,7 +53,7 @@ func (p addaxParams) format() (Format, error) {
 			faults = append(faults, plugin.BadParam(key, `give either "index" or "value"`))
 		}
 		var err error
-		if column.declared, err = file.DataXType(key, c.Type, c.Format); err != nil {
+		if column.declared, err = datax.Type(key, c.Type, c.Format); err != nil {
 			faults = append(faults, err)
 		}
 		if c.Index != "" {

@@ -10,7 +10,8 @@ import (
 	"slices"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 type sighting struct {
 	name             string
 	classes          class
-	strings, numbers file.Inference
+	strings, numbers infer.Sample
 	// nonFinite: there are strings, but only those that stand for NaN and the infinities.
 	nonFinite bool
 	// marked: some value has the jsonMark.
@@ -59,8 +60,8 @@ func isNonFinite(text []byte) bool {
 }
 
 // column infers the type. A string is never taken for a number or a boolean.
-func (s *sighting) column(options file.ReadOptions) plugin.Column {
-	seen := new(file.Inference)
+func (s *sighting) column(options driver.ReadOptions) plugin.Column {
+	seen := new(infer.Sample)
 	switch kind := s.strings.Kind(); {
 	case s.classes == classNumber:
 		seen = &s.numbers
@@ -72,7 +73,7 @@ func (s *sighting) column(options file.ReadOptions) plugin.Column {
 	case s.classes == classString && (kind >= plugin.KindDate && kind <= plugin.KindInstant || kind == plugin.KindUUID || kind == plugin.KindBytes):
 		seen = &s.strings
 	}
-	c := options.Column(s.name, seen)
+	c := seen.Column(options, s.name)
 	if _, declared := options.Declared(s.name); !declared && s.classes&classNested != 0 {
 		c.Kind = plugin.KindJSON
 	}
@@ -96,9 +97,9 @@ type sample struct {
 
 var errEnough = errors.New("the sample is complete")
 
-// infer returns the columns of the rows at root: fields, or else all their members in the
+// inferSchema returns the columns of the rows at root: fields, or else all their members in the
 // order in which they appear.
-func infer(ctx context.Context, files []*file.Input, root []string, fields []field, options file.ReadOptions) (plugin.Schema, error) {
+func inferSchema(ctx context.Context, files []*driver.Input, root []string, fields []field, options driver.ReadOptions) (plugin.Schema, error) {
 	s := &sample{byName: map[string]*sighting{}, rows: options.SampleRows, bytes: options.SampleBytes}
 	if fields != nil {
 		s.picker = newPicker(fields)
@@ -108,7 +109,7 @@ func infer(ctx context.Context, files []*file.Input, root []string, fields []fie
 	}
 	var buf []byte
 	for _, in := range files {
-		err := findRows(ctx, in, file.Range{}, root, &buf, func(text []byte, line int64, fault error) error {
+		err := findRows(ctx, in, driver.Range{}, root, &buf, func(text []byte, line int64, fault error) error {
 			if fault == nil {
 				fault = s.observe(text)
 			}
@@ -181,10 +182,10 @@ func (s *sample) observe(text []byte) error {
 }
 
 // isRejectsFile reports whether the first row of in is a line of a job's rejects file.
-func isRejectsFile(ctx context.Context, in *file.Input) bool {
+func isRejectsFile(ctx context.Context, in *driver.Input) bool {
 	var names []string
 	// A fault here is met again, and reported, in taking the sample.
-	_ = findRows(ctx, in, file.Range{}, nil, new([]byte), func(text []byte, _ int64, _ error) error {
+	_ = findRows(ctx, in, driver.Range{}, nil, new([]byte), func(text []byte, _ int64, _ error) error {
 		var s scanner
 		for s.open(text, '{'); s.more(); s.readValue(new(token)) {
 			if name := string(s.readName()); name != "table" && name != "column" {

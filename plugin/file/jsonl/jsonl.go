@@ -8,9 +8,10 @@ package jsonl
 
 import (
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// Format is JSON as a [file.Format]. The zero value writes an object on each line. It
+// Format is JSON as a [driver.Format]. The zero value writes an object on each line. It
 // reads that, an array of objects, and objects that span several lines.
 type Format struct {
 	// Root is the path to the rows within each top-level value, such as "data.items". What
@@ -31,7 +32,7 @@ type Format struct {
 	dataX  bool
 }
 
-// Suffix implements [file.Format].
+// Suffix implements [driver.Format].
 func (f Format) Suffix() string {
 	if f.Array {
 		return ".json"
@@ -54,7 +55,7 @@ func ArrayExtension() file.Extension {
 	return file.FormatExtension("json", "A JSON array of objects.", []string{".json"}, Format{Array: true}.with)
 }
 
-func (f Format) with(p params) (file.Format, error) {
+func (f Format) with(p params) (driver.Format, error) {
 	f.Root, f.Columns = p.Root, p.Columns
 	_, _, err := f.compile()
 	return f, err

@@ -19,6 +19,8 @@ import (
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 )
 
@@ -37,7 +39,7 @@ func BenchmarkOrders(b *testing.B) { Benchmark(b, Format{}) }
 
 func TestSplitAndSinglePassReadsAgreeAndSoDoesDuckDB(t *testing.T) {
 	const sums = "SELECT count(*), count(note), sum(hash(t)) FROM read_%s('%s', columns = {id: bigint, amount: 'decimal(12,2)', ratio: double, active: bool, created: timestamp, day: date, note: text}) t"
-	csv, _ := WriteFile(t, file.CSV{}, Orders(20_000), 1)
+	csv, _ := WriteFile(t, csv.Format{}, Orders(20_000), 1)
 	for _, format := range []Format{{}, {Array: true}} {
 		path := t.TempDir() + "/orders"
 		Equal(t, RoundTrip(t, format, nil, path, 20_000) > 1, !format.Array)

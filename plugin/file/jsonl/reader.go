@@ -9,7 +9,8 @@ import (
 	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
 // compile parses the paths of f.
@@ -42,16 +43,16 @@ type decoder struct {
 	root    []string
 	fields  []field
 	schema  plugin.Schema
-	options file.ReadOptions
+	options driver.ReadOptions
 	// idle holds the row parsers of finished ranges, with their buffers.
 	idle sync.Pool
 }
 
-// Inspect implements [file.Format].
-func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.ReadOptions) (_ file.Decoder, err error) {
+// Inspect implements [driver.Format].
+func (f Format) Inspect(ctx context.Context, files []*driver.Input, options driver.ReadOptions) (_ driver.Decoder, err error) {
 	d := &decoder{options: options}
 	if d.root, d.fields, err = f.compile(); err != nil {
-		return file.Decoder{}, err
+		return driver.Decoder{}, err
 	}
 	if f.Root == "" && d.fields == nil && isRejectsFile(ctx, files[0]) {
 		d.root = []string{"record"}
@@ -66,28 +67,28 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 	if f.dataX {
 		d.options.Env.Formats = options.Env.Formats.DataX()
 	}
-	if d.schema, err = infer(ctx, files, d.root, d.fields, d.options); err != nil {
-		return file.Decoder{}, err
+	if d.schema, err = inferSchema(ctx, files, d.root, d.fields, d.options); err != nil {
+		return driver.Decoder{}, err
 	}
 	if _, err := d.newRowParser(); err != nil {
-		return file.Decoder{}, err
+		return driver.Decoder{}, err
 	}
-	return file.Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
+	return driver.Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
 }
 
-func (d *decoder) split(ctx context.Context, in *file.Input, want int) ([]file.Range, error) {
-	r, err := in.OpenText(ctx, file.Range{})
+func (d *decoder) split(ctx context.Context, in *driver.Input, want int) ([]driver.Range, error) {
+	r, err := in.OpenText(ctx, driver.Range{})
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
 	if lines, err := (&rowFinder{ctx: ctx, r: r, root: d.root}).hasLines(); !lines || err != nil {
-		return []file.Range{{}}, err
+		return []driver.Range{{}}, err
 	}
-	return file.SplitLines(ctx, in, want)
+	return driver.SplitLines(ctx, in, want)
 }
 
-func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) (err error) {
+func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) (err error) {
 	p, ok := d.idle.Get().(*rowParser)
 	if !ok {
 		if p, err = d.newRowParser(); err != nil {
@@ -123,7 +124,7 @@ type column struct {
 	// label is the member's name and colon, as they are most likely written.
 	label    string
 	kind     plugin.Kind
-	parser   *file.Parser
+	parser   *infer.Parser
 	declared bool
 	// lastRow is the last in which the member was met.
 	lastRow uint64
@@ -132,7 +133,7 @@ type column struct {
 func (d *decoder) newRowParser() (*rowParser, error) {
 	p := &rowParser{decoder: d, picker: newPicker(d.fields), byName: make(map[string]int, len(d.schema))}
 	for i, c := range d.schema {
-		parser, err := d.options.Parser(c)
+		parser, err := infer.NewParser(d.options, c)
 		if err != nil {
 			return nil, err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -43,7 +43,7 @@ type rowFinder struct {
 
 // findRows passes the rows of part to take, and leaves in buf what it read them into.
 // An error of its own names the line.
-func findRows(ctx context.Context, in *file.Input, part file.Range, root []string, buf *[]byte, take rowFunc) error {
+func findRows(ctx context.Context, in *driver.Input, part driver.Range, root []string, buf *[]byte, take rowFunc) error {
 	r, err := in.OpenText(ctx, part)
 	if err != nil {
 		return err
@@ -53,8 +53,7 @@ func findRows(ctx context.Context, in *file.Input, part file.Range, root []strin
 	err = f.read(part.Start > 0) // only lines are split
 	*buf = f.buf
 	if fault, ok := errors.AsType[layoutError](err); ok {
-		line, err := in.Line(ctx, part, f.line)
-		return errors.Join(fmt.Errorf("line %d: %w", line, fault.error), err)
+		return &driver.LineError{Line: f.line, Err: fault.error}
 	}
 	return err
 }

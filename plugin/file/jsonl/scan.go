@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A class is the sort of a JSON value. Classes are bits, so that a set of them is one too.
@@ -87,7 +87,7 @@ func (s *scanner) fail(wanted string) {
 	switch rest := s.text[s.at:]; {
 	case s.err != nil:
 	case !utf8.Valid(s.text):
-		s.err = file.ErrEncoding
+		s.err = driver.ErrEncoding
 	case len(rest) == 0:
 		s.err = fmt.Errorf("it is not JSON: it ends where %s should follow", wanted)
 	default:
@@ -275,7 +275,7 @@ func (s *scanner) blame(start int, err error) {
 	switch {
 	case s.err != nil:
 	case !utf8.Valid(s.text):
-		s.err = file.ErrEncoding
+		s.err = driver.ErrEncoding
 	default:
 		s.err = fmt.Errorf("it is not JSON: in the value at character %d: %w", utf8.RuneCount(s.text[:start])+1, err)
 	}

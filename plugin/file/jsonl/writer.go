@@ -10,24 +10,24 @@ import (
 	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // A framing is what stands around the rows of a file.
 type framing struct{ first, between, after, end, empty string }
 
-// Encoder implements [file.Format].
-func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
+// Encoder implements [driver.Format].
+func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver.Encoder, error) {
 	taken := map[string]bool{}
 	for _, c := range table.Schema {
 		if taken[c.Name] {
-			return file.Encoder{}, fmt.Errorf("two columns are called %q, which a JSON object cannot tell apart; rename one", c.Name)
+			return driver.Encoder{}, fmt.Errorf("two columns are called %q, which a JSON object cannot tell apart; rename one", c.Name)
 		}
 		taken[c.Name] = true
 	}
-	begin := func(frame framing) func(io.Writer) (file.RecordWriter, error) {
+	begin := func(frame framing) func(io.Writer) (driver.RecordWriter, error) {
 		idle := new(sync.Pool)
-		return func(w io.Writer) (_ file.RecordWriter, err error) {
+		return func(w io.Writer) (_ driver.RecordWriter, err error) {
 			jw, ok := idle.Get().(*writer)
 			if !ok {
 				if jw, err = newWriter(table.Schema, options.Env.Formats, frame); err != nil {
@@ -39,9 +39,9 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 		}
 	}
 	if !f.Array {
-		return file.Encoder{Begin: begin(framing{after: "\n"}), ReadBack: Format{Root: "$"}}, nil
+		return driver.Encoder{Begin: begin(framing{after: "\n"}), ReadBack: Format{Root: "$"}}, nil
 	}
-	return file.Encoder{
+	return driver.Encoder{
 		Begin:     begin(framing{first: "[\n", between: ",\n", end: "\n]\n", empty: "[]\n"}),
 		BeginPart: begin(framing{first: ",\n", between: ",\n"}),
 		Join:      joinArray,
@@ -51,13 +51,13 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 
 // joinArray puts parts between brackets. Each row of a part follows a comma, and the
 // first of all gives way to the opening bracket.
-func joinArray(ctx context.Context, w io.Writer, parts []*file.Input) error {
+func joinArray(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 	if _, err := io.WriteString(w, "["); err != nil {
 		return err
 	}
 	end, skip := "]\n", int64(1)
 	for _, part := range parts {
-		r, err := part.Open(ctx, file.Range{})
+		r, err := part.Open(ctx, driver.Range{})
 		if err != nil {
 			return err
 		}
@@ -112,7 +112,7 @@ func newWriter(schema plugin.Schema, formats plugin.Formats, frame framing) (_ *
 	return jw, err
 }
 
-// Write implements [file.RecordWriter].
+// Write implements [driver.RecordWriter].
 func (w *writer) Write(batch []plugin.Record) error {
 	var bad plugin.BadRecords
 	for i := range batch {
@@ -199,7 +199,7 @@ func (w *writer) flush() error {
 	return err
 }
 
-// Close implements [file.RecordWriter].
+// Close implements [driver.RecordWriter].
 func (w *writer) Close() error {
 	defer w.idle.Put(w)
 	if w.started {

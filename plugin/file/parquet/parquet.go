@@ -14,9 +14,10 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
-// Format is Parquet as a [file.Format]. The zero value reads every column and writes
+// Format is Parquet as a [driver.Format]. The zero value reads every column and writes
 // Snappy pages.
 type Format struct {
 	// Columns selects the columns to read, in this order. Nil reads all, and every file
@@ -52,7 +53,7 @@ func DataX(codec string, columns plugin.Schema) (Format, error) {
 	return Format{Codec: codec, dataX: true, byPlace: columns}, err
 }
 
-// Suffix implements [file.Format].
+// Suffix implements [driver.Format].
 func (Format) Suffix() string { return ".parquet" }
 
 func (f Format) validate() error {
@@ -88,7 +89,7 @@ type params struct {
 
 // Extension teaches filereader and filewriter the format "parquet".
 func Extension() file.Extension {
-	return file.FormatExtension("parquet", "Apache Parquet.", []string{".parquet", ".parq"}, func(p params) (file.Format, error) {
+	return file.FormatExtension("parquet", "Apache Parquet.", []string{".parquet", ".parq"}, func(p params) (driver.Format, error) {
 		f := Format{Columns: p.Columns, Codec: p.Codec, RowGroupRows: p.RowGroupRows, RowGroupBytes: p.RowGroupBytes, Types: p.Types}
 		if p.TimeUnit != "" {
 			var err error

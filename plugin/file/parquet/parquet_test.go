@@ -22,6 +22,8 @@ import (
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 )
 
@@ -40,7 +42,7 @@ func TestEveryCodecRoundTripsAndDuckDBAgrees(t *testing.T) {
 		Equal(t, RoundTrip(t, Format{Codec: codec, RowGroupRows: 11_000}, nil, path, 50_000) > 1, true)
 		sums = append(sums, DuckDB(t, "SELECT count(*), count(note), sum(hash(t)) FROM '%s' t", path))
 	}
-	path, _ := WriteFile(t, file.CSV{}, Orders(50_000), 1)
+	path, _ := WriteFile(t, csv.Format{}, Orders(50_000), 1)
 	want := DuckDB(t, "SELECT count(*), count(note), sum(hash(t)) FROM read_csv('%s', types = {'amount': 'decimal(12,2)'}) t", path)
 	Equal(t, slices.Compact(sums), []string{want})
 }

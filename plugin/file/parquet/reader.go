@@ -14,12 +14,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // An openFile is a file whose footer has been read.
 type openFile struct {
-	file.ReaderAtCloser
+	driver.ReaderAtCloser
 	size   int64
 	footer *format.FileMetaData
 	groups []format.RowGroup
@@ -28,7 +28,7 @@ type openFile struct {
 }
 
 // open reads the footer of in, unless that is given.
-func open(ctx context.Context, in *file.Input, footer *format.FileMetaData) (_ *openFile, err error) {
+func open(ctx context.Context, in *driver.Input, footer *format.FileMetaData) (_ *openFile, err error) {
 	f := &openFile{footer: footer}
 	if f.ReaderAtCloser, f.size, err = in.OpenAt(ctx); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (f *openFile) fields(names []string) ([]*node, error) {
 // A decoder reads files as the schema of the first.
 type decoder struct {
 	schema   plugin.Schema
-	options  file.ReadOptions
+	options  driver.ReadOptions
 	selected bool  // files may have other columns too
 	bytes    int64 // of all files
 	// idle holds the row readers of finished files, whose buffers are large.
@@ -105,15 +105,15 @@ type decoder struct {
 }
 
 type knownFooter struct {
-	in     *file.Input
+	in     *driver.Input
 	footer *format.FileMetaData
 }
 
-// Inspect implements [file.Format].
-func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.ReadOptions) (file.Decoder, error) {
+// Inspect implements [driver.Format].
+func (f Format) Inspect(ctx context.Context, files []*driver.Input, options driver.ReadOptions) (driver.Decoder, error) {
 	d := &decoder{options: options, selected: len(f.Columns) > 0}
 	if err := d.inspect(ctx, files[0], f.Columns); err != nil {
-		return file.Decoder{}, fmt.Errorf("%s: %w", files[0].Name, err)
+		return driver.Decoder{}, fmt.Errorf("%s: %w", files[0].Name, err)
 	}
 	for _, in := range files {
 		d.bytes += max(in.Size, 0)
@@ -122,13 +122,13 @@ func (f Format) Inspect(ctx context.Context, files []*file.Input, options file.R
 		// One file's promise says nothing of the others.
 		d.schema[i].NotNull = d.schema[i].NotNull && len(files) == 1
 	}
-	locate := func(_ *file.Input, part file.Range, position int64) string {
+	locate := func(_ *driver.Input, part driver.Range, position int64) string {
 		return fmt.Sprintf("row %d", part.Start+position)
 	}
-	return file.Decoder{Schema: d.schema, Split: d.split, Read: d.read, Locate: locate}, nil
+	return driver.Decoder{Schema: d.schema, Split: d.split, Read: d.read, Locate: locate}, nil
 }
 
-func (d *decoder) inspect(ctx context.Context, in *file.Input, names []string) error {
+func (d *decoder) inspect(ctx context.Context, in *driver.Input, names []string) error {
 	f, err := open(ctx, in, nil)
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func alike(a, b plugin.Kind) bool {
 }
 
 // open opens in. The footer of a file that is split is decoded once for all its ranges.
-func (d *decoder) open(ctx context.Context, in *file.Input, isSplit bool) (*openFile, error) {
+func (d *decoder) open(ctx context.Context, in *driver.Input, isSplit bool) (*openFile, error) {
 	if !isSplit {
 		return open(ctx, in, nil)
 	}
@@ -200,7 +200,7 @@ func (d *decoder) open(ctx context.Context, in *file.Input, isSplit bool) (*open
 	return f, err
 }
 
-func (d *decoder) read(ctx context.Context, in *file.Input, part file.Range, out plugin.Sender[plugin.Record]) error {
+func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) error {
 	rows, ok := d.idle.Get().(*rowReader)
 	if !ok {
 		rows = new(rowReader)

@@ -5,13 +5,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 // split divides a file's rows between row groups. It cuts inside one only to give each
 // channel its share, because such a range must first find its place in every column, and
 // some writers make one page of a whole chunk.
-func (d *decoder) split(ctx context.Context, in *file.Input, want int) ([]file.Range, error) {
+func (d *decoder) split(ctx context.Context, in *driver.Input, want int) ([]driver.Range, error) {
 	f, err := d.open(ctx, in, true)
 	if err != nil {
 		return nil, err
@@ -29,11 +29,11 @@ func (d *decoder) split(ctx context.Context, in *file.Input, want int) ([]file.R
 	}
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts)
-	ranges := []file.Range{{}}
+	ranges := []driver.Range{{}}
 	for i, cut := range cuts[1:] {
 		if ranges[i].Records = cut - ranges[i].Start; cut < f.rows {
 			ranges[i].End = cut
-			ranges = append(ranges, file.Range{Start: cut})
+			ranges = append(ranges, driver.Range{Start: cut})
 		}
 	}
 	return ranges, nil

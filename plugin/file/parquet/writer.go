@@ -16,7 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -39,14 +39,14 @@ type layout struct {
 	idle sync.Pool
 }
 
-// Encoder implements [file.Format].
-func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Encoder, error) {
+// Encoder implements [driver.Format].
+func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver.Encoder, error) {
 	if err := f.validate(); err != nil {
-		return file.Encoder{}, err
+		return driver.Encoder{}, err
 	}
 	stored, err := f.storedSchema(table.Schema)
 	if err != nil {
-		return file.Encoder{}, err
+		return driver.Encoder{}, err
 	}
 	l := &layout{
 		source: table.Schema, formats: options.Env.Formats,
@@ -61,10 +61,10 @@ func (f Format) Encoder(table plugin.Table, options file.WriteOptions) (file.Enc
 	}
 	chunks, err := l.newChunks()
 	if err != nil {
-		return file.Encoder{}, err
+		return driver.Encoder{}, err
 	}
 	l.idle.Put(&chunks)
-	return file.Encoder{Begin: l.begin, Join: l.join, Trailer: l.trailer, ReadBack: Format{}}, nil
+	return driver.Encoder{Begin: l.begin, Join: l.join, Trailer: l.trailer, ReadBack: Format{}}, nil
 }
 
 // storedSchema returns source under the names and types that f asks for.
@@ -142,7 +142,7 @@ type writer struct {
 	failed      error
 }
 
-func (l *layout) begin(w io.Writer) (_ file.RecordWriter, err error) {
+func (l *layout) begin(w io.Writer) (_ driver.RecordWriter, err error) {
 	pw := &writer{layout: l, buffer: bufio.NewWriterSize(w, 64<<10)}
 	if idle, ok := l.idle.Get().(*[]chunkWriter); ok {
 		pw.chunks = *idle
@@ -154,7 +154,7 @@ func (l *layout) begin(w io.Writer) (_ file.RecordWriter, err error) {
 	return pw, err
 }
 
-// Write implements [file.RecordWriter]. It takes a stripe of records a column at a time,
+// Write implements [driver.RecordWriter]. It takes a stripe of records a column at a time,
 // and goes through one that has a bad record again, record by record.
 func (w *writer) Write(batch []plugin.Record) error {
 	var bad plugin.BadRecords
@@ -244,7 +244,7 @@ func (w *writer) endGroup() error {
 	return w.buffer.Flush()
 }
 
-// Close implements [file.RecordWriter].
+// Close implements [driver.RecordWriter].
 func (w *writer) Close() error {
 	if w.failed != nil {
 		return w.failed
@@ -263,9 +263,9 @@ func (w *writer) Close() error {
 
 // join puts parts in a row, and describes their row groups in a new footer. Their own
 // footers stay where they are: readers go by offsets, and so never see them.
-func (l *layout) join(ctx context.Context, w io.Writer, parts []*file.Input) error {
+func (l *layout) join(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 	for _, part := range parts {
-		r, err := part.Open(ctx, file.Range{End: part.Size})
+		r, err := part.Open(ctx, driver.Range{End: part.Size})
 		if err != nil {
 			return err
 		}
@@ -277,7 +277,7 @@ func (l *layout) join(ctx context.Context, w io.Writer, parts []*file.Input) err
 	return l.trailer(ctx, w, parts)
 }
 
-func (l *layout) trailer(ctx context.Context, w io.Writer, parts []*file.Input) error {
+func (l *layout) trailer(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 	var groups []format.RowGroup
 	var offset int64
 	for _, part := range parts {

@@ -14,7 +14,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
@@ -66,30 +66,30 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 
 var errReplaced = errors.New("the object was replaced while it was being read")
 
-func (b *bucket) stat(ctx context.Context, name string) (file.Info, error) {
+func (b *bucket) stat(ctx context.Context, name string) (driver.Info, error) {
 	if key := keyOf(name); key != "" {
 		object, err := b.core.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
 		if err = b.explain(ctx, err); !errors.Is(err, fs.ErrNotExist) {
 			return infoOf(path.Base(key), object), err
 		}
 	}
-	dir := file.Info{Name: path.Base(name), Dir: true}
+	dir := driver.Info{Name: path.Base(name), Dir: true}
 	for object := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: below(name), Recursive: true, MaxKeys: 1}) {
 		return dir, b.explain(ctx, object.Err)
 	}
 	if ctx.Err() == nil && keyOf(name) != "" {
-		return file.Info{}, fs.ErrNotExist
+		return driver.Info{}, fs.ErrNotExist
 	}
 	return dir, context.Cause(ctx)
 }
 
-func infoOf(name string, object minio.ObjectInfo) file.Info {
+func infoOf(name string, object minio.ObjectInfo) driver.Info {
 	// A listing has milliseconds and a header has none, and the ETag says more than either.
-	return file.Info{Name: name, Size: object.Size, ModTime: object.LastModified.Truncate(1e9), Version: object.ETag}
+	return driver.Info{Name: name, Size: object.Size, ModTime: object.LastModified.Truncate(1e9), Version: object.ETag}
 }
 
-func (b *bucket) list(ctx context.Context, dir string) ([]file.Info, error) {
-	var infos []file.Info
+func (b *bucket) list(ctx context.Context, dir string) ([]driver.Info, error) {
+	var infos []driver.Info
 	for object := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: below(dir)}) {
 		if object.Err != nil {
 			return nil, b.explain(ctx, object.Err)
@@ -100,7 +100,7 @@ func (b *bucket) list(ctx context.Context, dir string) ([]file.Info, error) {
 		case name == "" || name == "." || name == "..":
 			return nil, fmt.Errorf("the key %q is no clean path, so what lies there cannot be read; rename it", object.Key)
 		case isDir:
-			infos = append(infos, file.Info{Name: name, Dir: true})
+			infos = append(infos, driver.Info{Name: name, Dir: true})
 		default:
 			infos = append(infos, infoOf(name, object))
 		}

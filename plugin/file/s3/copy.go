@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-etl/sluice/plugin"
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -29,7 +29,7 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 		return b.explain(ctx, err)
 	}
 	if source.Size > copyPartSize {
-		err = b.concat(ctx, to, []file.Section{{Name: from, End: source.Size}})
+		err = b.concat(ctx, to, []driver.Section{{Name: from, End: source.Size}})
 	} else {
 		err = b.copy(ctx, keyOf(from), keyOf(to))
 	}
@@ -53,9 +53,9 @@ func (b *bucket) copy(ctx context.Context, from, to string) error {
 }
 
 // concat has the server copy sections into the parts of a new object.
-func (b *bucket) concat(ctx context.Context, to string, sections []file.Section) error {
+func (b *bucket) concat(ctx context.Context, to string, sections []driver.Section) error {
 	pieces := cutForCopying(sections)
-	tooSmall := func(s file.Section) bool { return s.End-s.Start < minPartSize }
+	tooSmall := func(s driver.Section) bool { return s.End-s.Start < minPartSize }
 	if len(pieces) == 0 || len(pieces) > maxParts || slices.ContainsFunc(pieces[:len(pieces)-1], tooSmall) {
 		return errors.ErrUnsupported
 	}
@@ -83,7 +83,7 @@ func (b *bucket) concat(ctx context.Context, to string, sections []file.Section)
 	return nil
 }
 
-func (m *multipart) copyPart(ctx context.Context, number int, piece file.Section) (minio.CompletePart, error) {
+func (m *multipart) copyPart(ctx context.Context, number int, piece driver.Section) (minio.CompletePart, error) {
 	// Amazon copies a range only of an object that has more than 5 MB.
 	if piece.End <= minPartSize {
 		r, err := m.open(ctx, piece.Name, piece.Start)
@@ -109,12 +109,12 @@ func (m *multipart) copyPart(ctx context.Context, number int, piece file.Section
 }
 
 // cutForCopying drops the empty sections, and cuts each large one into equal pieces.
-func cutForCopying(sections []file.Section) (pieces []file.Section) {
+func cutForCopying(sections []driver.Section) (pieces []driver.Section) {
 	for _, s := range sections {
 		size := s.End - s.Start
 		count := (size + copyPartSize - 1) / copyPartSize
 		for i := range count {
-			pieces = append(pieces, file.Section{Name: s.Name, Start: s.Start + size*i/count, End: s.Start + size*(i+1)/count})
+			pieces = append(pieces, driver.Section{Name: s.Name, Start: s.Start + size*i/count, End: s.Start + size*(i+1)/count})
 		}
 	}
 	return pieces

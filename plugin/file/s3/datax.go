@@ -52,7 +52,7 @@ type readerParams struct {
 	SuccessOnNoObject bool     `doc:"Lets the patterns match nothing."`
 	EnableInnerSplit  bool     `doc:"Ignored: a large object is split wherever that is safe."`
 	BalanceThreshold  float64  `doc:"Ignored."`
-	file.TextReaderParams
+	file.DataXReaderParams
 }
 
 func (f factories) readerConfig(p readerParams, scheme string) (file.ReaderConfig, error) {
@@ -90,7 +90,7 @@ type writerParams struct {
 	bucketParams
 	Column        []hiveColumn `doc:"For Parquet: the name and type of each column, in order. Default: the source's."`
 	ParquetSchema string       `doc:"Not supported: give column."`
-	file.TextWriterParams
+	file.DataXWriterParams
 }
 
 type hiveColumn struct {
@@ -194,7 +194,7 @@ func (f factories) ossWriter(p ossWriterParams) (plugin.Writer[plugin.Record], e
 		if config.Mode == file.Append {
 			faults = append(faults, plugin.BadParam("writeMode", "a single object cannot be appended to; use truncate or nonConflict"))
 		}
-		config.Path, config.Layout = strings.TrimLeft(p.Object, "/"), file.OneFile
+		config.Path, config.FilePerTask = strings.TrimLeft(p.Object, "/"), false
 		return file.NewWriter(config), errors.Join(faults...)
 	}
 	config.Path, config.Naming.Prefix = splitKey(p.Object)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
@@ -93,7 +93,7 @@ type object struct {
 	key string
 }
 
-func (b *bucket) openAt(ctx context.Context, name string) (file.ReaderAtCloser, error) {
+func (b *bucket) openAt(ctx context.Context, name string) (driver.ReaderAtCloser, error) {
 	return object{b, ctx, keyOf(name)}, nil
 }
 

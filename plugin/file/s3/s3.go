@@ -25,10 +25,11 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
-// Store is a bucket as a [file.Store]. Names are its keys.
+// Store is a bucket as a [driver.Store]. Names are its keys.
 type Store struct {
 	Bucket string
 
@@ -73,11 +74,11 @@ const (
 	HostStyle Addressing = "host"
 )
 
-// Connect implements [file.Store]. It sends no request.
-func (s Store) Connect(context.Context) (file.Volume, error) {
+// Connect implements [driver.Store]. It sends no request.
+func (s Store) Connect(context.Context) (driver.Volume, error) {
 	s.Endpoint = cmp.Or(s.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
 	if err := s.validate(); err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	endpoint, _ := parseEndpoint(s.Endpoint)
 	options := &minio.Options{
@@ -94,7 +95,7 @@ func (s Store) Connect(context.Context) (file.Volume, error) {
 	if s.Transport == nil {
 		transport, err := minio.DefaultTransport(options.Secure)
 		if err != nil {
-			return file.Volume{}, err
+			return driver.Volume{}, err
 		}
 		// The library's own limit is only on the wait for an answer to start.
 		transport.DialContext, transport.ResponseHeaderTimeout = remote.Dialer(cmp.Or(s.Timeout, remote.DefaultTimeout)), 0
@@ -102,7 +103,7 @@ func (s Store) Connect(context.Context) (file.Volume, error) {
 	}
 	core, err := minio.NewCore(endpoint.Host, options)
 	if err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	b := &bucket{core: core, name: s.Bucket, partSize: cmp.Or(s.PartSize, defaultPartSize)}
 	// A checksum of each part protects it as well, and OSS lacks the signed chunks.
@@ -110,7 +111,7 @@ func (s Store) Connect(context.Context) (file.Volume, error) {
 	if s.Encrypt {
 		b.put.ServerSideEncryption = encrypt.NewSSE()
 	}
-	return file.Volume{
+	return driver.Volume{
 		Prefix: cmp.Or(s.scheme, "s3") + "://" + s.Bucket + "/",
 		Stat:   b.stat, List: b.list, Open: b.open, OpenAt: b.openAt,
 		Create: b.create, Rename: b.rename, Concat: b.concat, Remove: b.remove, RemoveAll: b.removeAll,
@@ -192,7 +193,7 @@ func Extension() file.Extension {
 	return file.StoreExtension("s3", "Amazon S3, Alibaba Cloud OSS and compatible stores.", []string{"s3", "s3a", "oss"}, storeAt)
 }
 
-func storeAt(location *url.URL, p params) (file.Store, string, error) {
+func storeAt(location *url.URL, p params) (driver.Store, string, error) {
 	s := Store{
 		Bucket: location.Host, Endpoint: p.Endpoint, Region: p.Region, Addressing: Addressing(p.Addressing),
 		AccessID: p.AccessID, AccessKey: p.AccessKey, SessionToken: p.SessionToken, InstanceRole: p.InstanceRole,

@@ -20,6 +20,8 @@ import (
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
+
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 	"github.com/sluice-etl/sluice/plugin/file/internal/storetest"
 	"github.com/sluice-etl/sluice/plugin/file/parquet"
@@ -118,11 +120,11 @@ func serverJoinsParts(t *testing.T, s server) {
 	dir, v, noise := newDir(t), storetest.Connect(t, likeAmazon), storetest.Noise(6<<20)
 	storetest.Put(t, v, dir+"/large", noise)
 	storetest.Put(t, v, dir+"/small", []byte("header,row"))
-	large, small := file.Section{Name: dir + "/large", Start: 3, End: 6 << 20}, file.Section{Name: dir + "/small", Start: 7, End: 10}
-	if err := v.Concat(t.Context(), dir+"/joined", []file.Section{small, large}); !errors.Is(err, errors.ErrUnsupported) {
+	large, small := driver.Section{Name: dir + "/large", Start: 3, End: 6 << 20}, driver.Section{Name: dir + "/small", Start: 7, End: 10}
+	if err := v.Concat(t.Context(), dir+"/joined", []driver.Section{small, large}); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a small first part: %v", err)
 	}
-	Must(t, v.Concat(t.Context(), dir+"/joined", []file.Section{large, {Name: dir + "/small", Start: 10, End: 10}, small}))
+	Must(t, v.Concat(t.Context(), dir+"/joined", []driver.Section{large, {Name: dir + "/small", Start: 10, End: 10}, small}))
 	Must(t, v.Rename(t.Context(), dir+"/joined", dir+"/final"))
 	got, err := storetest.Get(t.Context(), v, dir+"/final")
 	Must(t, err)
@@ -138,7 +140,7 @@ func brokenDownload(t *testing.T, s server) {
 	v := storetest.Connect(t, s)
 	storetest.Put(t, v, name, noise)
 	s.Timeout = time.Second
-	for action, v := range map[testserver.Action]file.Volume{testserver.Cut: v, testserver.Freeze: storetest.Connect(t, s)} {
+	for action, v := range map[testserver.Action]driver.Volume{testserver.Cut: v, testserver.Freeze: storetest.Connect(t, s)} {
 		proxy.MustStrike(t, testserver.Fault{Action: action, Direction: testserver.ToClient, Bytes: 1 << 20})
 		got, err := storetest.Get(t.Context(), v, name)
 		Must(t, err)
@@ -269,5 +271,5 @@ func TestRegionComesFromTheEndpointsName(t *testing.T) {
 
 func TestLargeSectionsAreCopiedInEqualPieces(t *testing.T) {
 	const half = copyPartSize/2 + 1
-	Equal(t, cutForCopying([]file.Section{{Name: "a", Start: 5, End: 5 + 2*half}}), []file.Section{{Name: "a", Start: 5, End: 5 + half}, {Name: "a", Start: 5 + half, End: 5 + 2*half}})
+	Equal(t, cutForCopying([]driver.Section{{Name: "a", Start: 5, End: 5 + 2*half}}), []driver.Section{{Name: "a", Start: 5, End: 5 + half}, {Name: "a", Start: 5 + half, End: 5 + 2*half}})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 const (
@@ -76,7 +76,7 @@ type upload struct {
 	count   int // of the parts that were begun
 }
 
-func (b *bucket) create(ctx context.Context, name string) (file.Upload, error) {
+func (b *bucket) create(ctx context.Context, name string) (driver.Upload, error) {
 	u := &upload{multipart: multipart{bucket: b, key: keyOf(name)}, filling: b.newPart()}
 	ctx, cancel := context.WithCancel(ctx)
 	b.uploads.Add(1)

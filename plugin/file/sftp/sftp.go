@@ -18,13 +18,14 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
 // AnyHostKey is the [Store.HostKey] that trusts whoever answers.
 const AnyHostKey = "any"
 
-// Store is an SSH server as a [file.Store]. A relative name starts in the user's directory.
+// Store is an SSH server as a [driver.Store]. A relative name starts in the user's directory.
 type Store struct {
 	// Host is a name or an address, with a port unless that is 22.
 	Host     string
@@ -47,27 +48,27 @@ type Store struct {
 	Timeout time.Duration
 }
 
-// Connect implements [file.Store].
-func (s Store) Connect(ctx context.Context) (file.Volume, error) {
+// Connect implements [driver.Store].
+func (s Store) Connect(ctx context.Context) (driver.Volume, error) {
 	if err := s.Validate(); err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	logins, err := s.logins()
 	if err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	check, err := s.hostKeyCheck()
 	if err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
 	v := &server{
 		address: remote.Address(s.Host, 22), timeout: cmp.Or(s.Timeout, remote.DefaultTimeout), turn: make(chan struct{}, 1),
 		config: ssh.ClientConfig{User: s.Username, Auth: logins, HostKeyCallback: check, HostKeyAlgorithms: hostKeyAlgorithms()},
 	}
 	if _, err := v.connection(ctx); err != nil {
-		return file.Volume{}, err
+		return driver.Volume{}, err
 	}
-	return file.Volume{
+	return driver.Volume{
 		Prefix: "sftp://" + s.Host + "/",
 		Stat:   v.stat, List: v.list, Open: v.open, OpenAt: v.openAt,
 		Create: v.create, Rename: v.rename, Remove: v.remove, RemoveAll: v.removeAll, Close: v.close,
@@ -165,7 +166,7 @@ type params struct {
 
 // Extension teaches filereader and filewriter the URL sftp://user@host:port/path.
 func Extension() file.Extension {
-	return file.StoreExtension("sftp", "A directory on an SSH server.", []string{"sftp"}, func(location *url.URL, p params) (file.Store, string, error) {
+	return file.StoreExtension("sftp", "A directory on an SSH server.", []string{"sftp"}, func(location *url.URL, p params) (driver.Store, string, error) {
 		s := Store{Host: location.Host, KeyPath: p.KeyPath, KeyPass: p.KeyPass, HostKey: p.HostKey, KnownHosts: p.KnownHosts, Timeout: p.Timeout}
 		s.Username, s.Password = remote.Login(location, p.Username, p.Password)
 		return s, remote.Path(location), s.Validate()

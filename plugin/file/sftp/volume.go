@@ -13,7 +13,7 @@ import (
 
 	"github.com/pkg/sftp"
 
-	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/remote"
 )
 
@@ -21,11 +21,11 @@ import (
 // so that one round trip moves all of it.
 const window = 1 << 20
 
-func infoOf(name string, info fs.FileInfo) file.Info {
-	return file.Info{Name: name, Dir: info.IsDir(), Size: info.Size(), ModTime: info.ModTime()}
+func infoOf(name string, info fs.FileInfo) driver.Info {
+	return driver.Info{Name: name, Dir: info.IsDir(), Size: info.Size(), ModTime: info.ModTime()}
 }
 
-func (s *server) stat(ctx context.Context, name string) (found file.Info, err error) {
+func (s *server) stat(ctx context.Context, name string) (found driver.Info, err error) {
 	err = s.do(ctx, func(c *connection) error {
 		info, err := c.Stat(name)
 		if err == nil {
@@ -36,7 +36,7 @@ func (s *server) stat(ctx context.Context, name string) (found file.Info, err er
 	return found, err
 }
 
-func (s *server) list(ctx context.Context, dir string) ([]file.Info, error) {
+func (s *server) list(ctx context.Context, dir string) ([]driver.Info, error) {
 	var entries []fs.FileInfo
 	err := s.do(ctx, func(c *connection) (err error) {
 		entries, err = c.ReadDir(dir)
@@ -45,7 +45,7 @@ func (s *server) list(ctx context.Context, dir string) ([]file.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	infos := make([]file.Info, len(entries))
+	infos := make([]driver.Info, len(entries))
 	for i, entry := range entries {
 		if infos[i] = infoOf(entry.Name(), entry); entry.Mode()&fs.ModeSymlink == 0 {
 			continue
@@ -81,7 +81,7 @@ func (s *server) openForReading(ctx context.Context, name string) (*handle, erro
 	})
 }
 
-func (s *server) openAt(ctx context.Context, name string) (file.ReaderAtCloser, error) {
+func (s *server) openAt(ctx context.Context, name string) (driver.ReaderAtCloser, error) {
 	h, err := s.openForReading(ctx, name)
 	if err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ type upload struct {
 	buffer *bufio.Writer
 }
 
-func (s *server) create(ctx context.Context, name string) (file.Upload, error) {
+func (s *server) create(ctx context.Context, name string) (driver.Upload, error) {
 	u := &upload{handle: handle{ctx: ctx}, server: s, name: name}
 	err := s.do(ctx, func(c *connection) (err error) {
 		if err := c.MkdirAll(path.Dir(name)); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file"
 )
 
-// Compression is the [file.Compression] of ".zst" files.
+// Compression is the [driver.Compression] of ".zst" files.
 type Compression struct {
 	// Level runs from 1, the fastest, to 22, the smallest. Zero means 3.
 	Level int
@@ -18,10 +18,10 @@ type Compression struct {
 // maxWindow is the most memory that a file can ask of its reader: the limit of zstd itself.
 const maxWindow = 128 << 20
 
-// Suffix implements [file.Compression].
+// Suffix implements [driver.Compression].
 func (Compression) Suffix() string { return ".zst" }
 
-// NewReader implements [file.Compression].
+// NewReader implements [driver.Compression].
 func (Compression) NewReader(r io.Reader) (io.ReadCloser, error) {
 	// Channels are the parallelism; the library's own would multiply the memory.
 	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
@@ -31,7 +31,7 @@ func (Compression) NewReader(r io.Reader) (io.ReadCloser, error) {
 	return d.IOReadCloser(), nil
 }
 
-// NewWriter implements [file.Compression].
+// NewWriter implements [driver.Compression].
 func (c Compression) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	level := zstd.SpeedDefault
 	if c.Level != 0 {

@@ -25,6 +25,7 @@ import (
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/plugintest"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -89,7 +90,7 @@ func Read(t testing.TB, from plugin.Reader[plugin.Record], channels int) Result 
 }
 
 // ReadFile reads a local file in one pass.
-func ReadFile(t testing.TB, path string, format file.Format) Result {
+func ReadFile(t testing.TB, path string, format driver.Format) Result {
 	return Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: format}), 1)
 }
 
@@ -99,7 +100,7 @@ func Source(schema plugin.Schema, records ...plugin.Record) plugin.Reader[plugin
 }
 
 // WriteFile writes a new local file, and returns its path and the rejects.
-func WriteFile(t testing.TB, format file.Format, from plugin.Reader[plugin.Record], channels int) (path string, rejects []string) {
+func WriteFile(t testing.TB, format driver.Format, from plugin.Reader[plugin.Record], channels int) (path string, rejects []string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "out"+format.Suffix())
 	r := Copy(t, from, file.NewWriter(file.WriterConfig{Path: path, Format: format}), channels)
@@ -244,7 +245,7 @@ func Orders(n int64) plugin.Reader[plugin.Record] {
 
 // Conform runs the conformance suite on a format in a store, which dir gives new
 // directories of. bad, if set, is a note that the format refuses.
-func Conform(t *testing.T, format file.Format, store file.Store, dir func(*testing.T) string, bad *plugin.Value) {
+func Conform(t *testing.T, format driver.Format, store driver.Store, dir func(*testing.T) string, bad *plugin.Value) {
 	schema := plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "note", Kind: plugin.KindText}}
 	record := func(i int) plugin.Record {
 		return plugin.NewRecord(schema, plugin.Int(int64(i)), plugin.Text(fmt.Sprint("note ", i)))
@@ -286,7 +287,7 @@ func Conform(t *testing.T, format file.Format, store file.Store, dir func(*testi
 
 // RoundTrip checks that orders which several channels write are read back the same, in one
 // pass and by several channels. It returns the tasks of the latter.
-func RoundTrip(t *testing.T, format file.Format, store file.Store, path string, rows int64) (tasks int) {
+func RoundTrip(t *testing.T, format driver.Format, store driver.Store, path string, rows int64) (tasks int) {
 	t.Helper()
 	Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: path, Store: store, Format: format, Mode: file.Replace}), 3).Err)
 	want := Read(t, Orders(rows), 1).Records
@@ -303,7 +304,7 @@ func RoundTrip(t *testing.T, format file.Format, store file.Store, path string, 
 }
 
 // FlatMemory checks that writing and reading five times the rows keeps no more alive.
-func FlatMemory(t *testing.T, format file.Format, rows int64) {
+func FlatMemory(t *testing.T, format driver.Format, rows int64) {
 	peak := func(from plugin.Reader[plugin.Record], to plugin.Writer[plugin.Record], rows int64) (most uint64) {
 		var seen int64
 		measure := plugin.TransformerFunc[plugin.Record](func(context.Context, *plugin.Record) error {
@@ -333,7 +334,7 @@ func FlatMemory(t *testing.T, format file.Format, rows int64) {
 }
 
 // Benchmark measures a format on generated orders.
-func Benchmark(b *testing.B, format file.Format) {
+func Benchmark(b *testing.B, format driver.Format) {
 	const rows = 200_000
 	path, _ := WriteFile(b, format, Orders(rows), 1)
 	run := func(from plugin.Reader[plugin.Record], to plugin.Writer[plugin.Record]) func(*testing.B) {

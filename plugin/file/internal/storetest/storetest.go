@@ -1,4 +1,4 @@
-// Package storetest checks a store against the contract of [file.Volume].
+// Package storetest checks a store against the contract of [driver.Volume].
 package storetest
 
 import (
@@ -16,13 +16,15 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 	"github.com/sluice-etl/sluice/plugin/file/parquet"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
 
 // Connect returns a volume that is closed when the test ends.
-func Connect(t *testing.T, store file.Store) file.Volume {
+func Connect(t *testing.T, store driver.Store) driver.Volume {
 	t.Helper()
 	v, err := store.Connect(t.Context())
 	formattest.Must(t, err)
@@ -31,7 +33,7 @@ func Connect(t *testing.T, store file.Store) file.Volume {
 }
 
 // Put stores a file.
-func Put(t *testing.T, v file.Volume, name string, content []byte) {
+func Put(t *testing.T, v driver.Volume, name string, content []byte) {
 	t.Helper()
 	upload, err := v.Create(t.Context(), name)
 	formattest.Must(t, err)
@@ -40,7 +42,7 @@ func Put(t *testing.T, v file.Volume, name string, content []byte) {
 }
 
 // Get fetches a file.
-func Get(ctx context.Context, v file.Volume, name string) ([]byte, error) {
+func Get(ctx context.Context, v driver.Volume, name string) ([]byte, error) {
 	r, err := v.Open(ctx, name, 0)
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func Get(ctx context.Context, v file.Volume, name string) ([]byte, error) {
 }
 
 // Names lists a directory, with a slash after each that it holds.
-func Names(t *testing.T, v file.Volume, dir string) (names []string) {
+func Names(t *testing.T, v driver.Volume, dir string) (names []string) {
 	t.Helper()
 	infos, err := v.List(t.Context(), dir)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -73,9 +75,9 @@ func Noise(n int) []byte {
 }
 
 // Test runs every case. dir returns the name of a new directory, which need not exist.
-func Test(t *testing.T, store file.Store, dir func(*testing.T) string) {
-	t.Run("conformance", func(t *testing.T) { formattest.Conform(t, file.CSV{}, store, dir, nil) })
-	for name, test := range map[string]func(*testing.T, file.Store, string){
+func Test(t *testing.T, store driver.Store, dir func(*testing.T) string) {
+	t.Run("conformance", func(t *testing.T) { formattest.Conform(t, csv.Format{}, store, dir, nil) })
+	for name, test := range map[string]func(*testing.T, driver.Store, string){
 		"files keep their bytes and names":      keepsBytesAndNames,
 		"a missing name is told apart":          missingNames,
 		"rename replaces":                       renameReplaces,
@@ -87,7 +89,7 @@ func Test(t *testing.T, store file.Store, dir func(*testing.T) string) {
 	}
 }
 
-func keepsBytesAndNames(t *testing.T, store file.Store, dir string) {
+func keepsBytesAndNames(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	files := map[string][]byte{"empty": {}, "a b+c%20[1]#&.csv": []byte("one\r\ntwo\n"), "订单.bin": Noise(11<<20 + 1)}
 	for name, content := range files {
@@ -107,7 +109,7 @@ func keepsBytesAndNames(t *testing.T, store file.Store, dir string) {
 	formattest.Equal(t, Names(t, v, dir), nil)
 }
 
-func missingNames(t *testing.T, store file.Store, dir string) {
+func missingNames(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	Put(t, v, dir+"/gone-not", nil)
 	_, statErr := v.Stat(t.Context(), dir+"/gone")
@@ -121,7 +123,7 @@ func missingNames(t *testing.T, store file.Store, dir string) {
 	formattest.Equal(t, Names(t, v, dir), []string{"gone-not"})
 }
 
-func renameReplaces(t *testing.T, store file.Store, dir string) {
+func renameReplaces(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	for _, content := range []string{"old and long", "new"} {
 		Put(t, v, dir+"/staged", []byte(content))
@@ -147,7 +149,7 @@ func FailingSource(rows int) plugin.Reader[plugin.Record] {
 	}), schema)
 }
 
-func failedJob(t *testing.T, store file.Store, dir string) {
+func failedJob(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	Put(t, v, dir+"/out.csv", []byte("earlier"))
 	r := formattest.Copy(t, FailingSource(25_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store, Mode: file.Replace}), 1)
@@ -157,7 +159,7 @@ func failedJob(t *testing.T, store file.Store, dir string) {
 	formattest.Equal(t, append(Names(t, v, dir), string(got)), []string{"out.csv", "earlier"})
 }
 
-func cancelling(t *testing.T, store file.Store, dir string) {
+func cancelling(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	noise := Noise(24 << 20)
 	Put(t, v, dir+"/large", noise)
@@ -181,9 +183,9 @@ func cancelling(t *testing.T, store file.Store, dir string) {
 	formattest.Equal(t, Names(t, v, dir), []string{"large"})
 }
 
-func roundTrips(t *testing.T, store file.Store, dir string) {
+func roundTrips(t *testing.T, store driver.Store, dir string) {
 	splits := Connect(t, store).OpenAt != nil
-	for _, format := range []file.Format{file.CSV{}, parquet.Format{RowGroupRows: 9000}} {
+	for _, format := range []driver.Format{csv.Format{}, parquet.Format{RowGroupRows: 9000}} {
 		if tasks := formattest.RoundTrip(t, format, store, dir+"/orders", 40_000); (tasks > 1) != splits {
 			t.Errorf("%s was read in %d tasks", format.Suffix(), tasks)
 		}
