@@ -206,6 +206,17 @@ func TestVerbatimHasTheKindOnlyWhereNothingChanges(t *testing.T) {
 	}
 }
 
+func TestDatesPrintAsInPackageTime(t *testing.T) {
+	random := seededRandom()
+	for i := range int64(200_000) {
+		for _, days := range []int64{i - 50_000, random.Int64() >> (24 + i%24), -random.Int64() >> (24 + i%24)} {
+			if got, want := plugin.UnixDate(days).String(), time.Unix(days*86400, 0).UTC().Format(time.DateOnly); got != want {
+				t.Fatalf("day %d prints as %s, not %s", days, got, want)
+			}
+		}
+	}
+}
+
 func TestIntegersPrintAsInStrconv(t *testing.T) {
 	random := seededRandom()
 	for i := range uint64(200_000) {

@@ -1,9 +1,9 @@
 package infer
 
 import (
-"testing"
+	"testing"
 
-"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp"
 )
 
 // Whatever type the first value suggests, any later one comes out as it went in.

@@ -28,7 +28,8 @@ func (n *Sample) Observe(text []byte) {
 		return
 	}
 	kind := n.kind
-	if kind == plugin.KindNull || kind == plugin.KindInt || !Spells(kind, text) {
+	v := plugin.Verbatim(kind, text)
+	if v.Kind() != kind && (kind == plugin.KindNull || !Spells(kind, text)) || kind == plugin.KindDate && len(text) != len(time.DateOnly) {
 		kind = KindOf(text)
 	}
 	switch {
@@ -40,14 +41,16 @@ func (n *Sample) Observe(text []byte) {
 		n.kind = plugin.KindText
 	}
 	if IsNumber(n.kind) {
-		n.observeNumber(text, kind)
+		n.observeNumber(text, v.Kind())
 	} else if IsMoment(n.kind) && !n.nanoseconds {
-		n.nanoseconds = hasNanoseconds(n.kind, text)
+		n.nanoseconds = hasNanoseconds(n.kind, v, text)
 	}
 }
 
-func hasNanoseconds(kind plugin.Kind, text []byte) bool {
-	v, _ := plugin.Parse(kind, text)
+func hasNanoseconds(kind plugin.Kind, v plugin.Value, text []byte) bool {
+	if v.Kind() != kind {
+		v, _ = plugin.Parse(kind, text)
+	}
 	if kind == plugin.KindTime {
 		return v.Duration()%time.Microsecond != 0
 	}
@@ -55,17 +58,24 @@ func hasNanoseconds(kind plugin.Kind, text []byte) bool {
 	return time.Duration(nanos)%time.Microsecond != 0
 }
 
-func (n *Sample) observeNumber(text []byte, kind plugin.Kind) {
-	digits := bytes.TrimLeft(text, "-0.")
-	n.wide = n.wide || len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
-	if !n.long && (kind != plugin.KindInt || len(text) > floatDigits) {
+// observeNumber takes a number. Its verbatim kind is that of a number only if it is plain.
+func (n *Sample) observeNumber(text []byte, verbatim plugin.Kind) {
+	plain := IsNumber(verbatim) || isPlain(text)
+	if !n.wide && len(text) > floatDigits {
+		digits := bytes.TrimLeft(text, "-0.")
+		n.wide = len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
+	}
+	if !n.long && (!plain || len(text) > floatDigits) {
 		_, exact := plugin.Parse(plugin.KindFloat64, text)
 		n.long = !exact
 	}
-	scale, plain := plainScale(text)
 	if !plain {
 		n.exponent = true
 		return
+	}
+	scale := 0
+	if verbatim != plugin.KindInt {
+		scale = scaleOf(text)
 	}
 	n.uneven = n.uneven || n.scaled && scale != n.scale
 	n.padded = n.padded || scale > 1 && text[len(text)-1] == '0'
@@ -159,11 +169,11 @@ func Spells(kind plugin.Kind, text []byte) bool {
 		if e := bytes.IndexAny(text, "eE"); e >= 0 {
 			mantissa, exponent = text[:e], text[e+1:]
 		}
-		scale, plain := plainScale(mantissa)
+		plain := isPlain(mantissa)
 		if exponent == nil {
 			return plain || string(text) == "NaN" || string(bytes.TrimPrefix(text, []byte("-"))) == "Infinity"
 		}
-		return plain && (scale > 0 || exponent[0] == '-' || exponent[0] == '+')
+		return plain && (scaleOf(mantissa) > 0 || exponent[0] == '-' || exponent[0] == '+')
 	case plugin.KindDate:
 		return text[4] == '/' || len(text) == len("2006-01-02")
 	case plugin.KindTime:
@@ -175,9 +185,16 @@ func Spells(kind plugin.Kind, text []byte) bool {
 	}
 }
 
-// plainScale returns the digits after the point of a number such as -12.50: one without
-// a plus sign, a leading zero or an exponent.
-func plainScale(text []byte) (scale int, plain bool) {
-	_, fraction, _ := bytes.Cut(text, []byte{'.'})
-	return len(fraction), plugin.Verbatim(plugin.KindDecimal, text).Kind() == plugin.KindDecimal
+// isPlain reports whether text is a number such as -12.50: one without a plus sign, a
+// leading zero or an exponent.
+func isPlain(text []byte) bool {
+	return plugin.Verbatim(plugin.KindDecimal, text).Kind() == plugin.KindDecimal
+}
+
+// scaleOf returns how many digits a plain number has after its point.
+func scaleOf(text []byte) int {
+	if point := bytes.IndexByte(text, '.'); point >= 0 {
+		return len(text) - point - 1
+	}
+	return 0
 }
