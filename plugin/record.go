@@ -80,15 +80,14 @@ func (r *Record) Lookup(name string) (v Value, ok bool) {
 // value of the old column from[i], or NULL if that is negative.
 func (r *Record) Reshape(schema Schema, from []int) {
 	old := len(r.cells)
-	for _, source := range from[:len(schema)] {
-		var c cell
-		if source >= 0 {
-			c = r.cells[:old][source]
+	cells := slices.Grow(r.cells, len(schema))
+	before, after := cells[:old], cells[old:old+len(schema)]
+	for i, source := range from[:len(after)] {
+		if after[i] = (cell{}); source >= 0 {
+			after[i] = before[source]
 		}
-		r.cells = append(r.cells, c)
 	}
-	r.cells = append(r.cells[:0], r.cells[old:]...)
-	r.schema = schema
+	r.schema, r.cells = schema, append(cells[:0], after...)
 }
 
 // Extend gives r a schema whose first columns stand for those that r has. Any further

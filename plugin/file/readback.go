@@ -79,6 +79,7 @@ func (r readBack) table(ctx context.Context, s *source, t *target) (*sourceTable
 		}
 	}
 	format, options := t.encoder.ReadBack, s.readOptions(types)
+	options.Loose = true // A file may hold what no kind does, such as the date "infinity".
 	if format == nil {
 		format = t.format
 	}

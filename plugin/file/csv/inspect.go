@@ -302,7 +302,6 @@ func (d *decoder) takeWritten() {
 		d.columns = append(d.columns, columnRules{
 			declared:   plugin.Type{Kind: column.Kind},
 			isDeclared: column.Override == "" && column.Kind != plugin.KindNull,
-			loose:      true,
 			hex:        d.DataX == nil,
 		})
 	}

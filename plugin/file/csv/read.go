@@ -38,8 +38,6 @@ type columnRules struct {
 	emptyIsNull bool
 	// hex makes bytes of a field such as \x00ff that has no quotes.
 	hex bool
-	// loose lets a field that does not fit the declared type be text.
-	loose bool
 }
 
 // rowReader reads one range at a time.
@@ -70,7 +68,7 @@ func (d *decoder) newRows() (*rowReader, error) {
 		r.parsers[i] = infer.Inferred(d.schema[i].Kind)
 		if column.isDeclared {
 			var err error
-			if r.parsers[i], err = infer.Declared(d.schema[i].Name, column.declared, formats); err != nil {
+			if r.parsers[i], err = infer.Declared(d.schema[i].Name, column.declared, formats, d.options.Loose); err != nil {
 				return nil, err
 			}
 		} else if kind := d.schema[i].Kind; kind == plugin.KindBytes || kind == plugin.KindNull {
@@ -127,7 +125,7 @@ func (r *rowReader) start(top fileTop) (err error) {
 	r.quick = r.quick[:0]
 	for i, field := range r.fields {
 		quick := quickColumn{field: field}
-		if p := r.parsers[i]; !p.Strict() && p.Kind() != plugin.KindUUID && r.numbers.point == 0 {
+		if p := r.parsers[i]; !p.IsDeclared() && p.Kind() != plugin.KindUUID && r.numbers.point == 0 {
 			quick.kind = p.Kind()
 		}
 		r.quick = append(r.quick, quick)
@@ -270,7 +268,7 @@ func (r *rowReader) value(i int, text []byte, quoted bool) (plugin.Value, error)
 	switch kind := parser.Kind(); {
 	case len(text) == 0 && column.emptyIsNull:
 		return plugin.Value{}, nil
-	case parser.Strict() && holdsNoEmpty(kind) && string(text) == r.Null && r.hasNull():
+	case parser.IsDeclared() && holdsNoEmpty(kind) && string(text) == r.Null && r.hasNull():
 		return plugin.Value{}, nil // in quotes, but the column has no text that it could be
 	case (column.hex && !quoted || kind == plugin.KindBytes) && infer.IsHex(text):
 		return parser.Bytes(text), nil
@@ -278,17 +276,13 @@ func (r *rowReader) value(i int, text []byte, quoted bool) (plugin.Value, error)
 		var ok bool
 		if r.scratch, ok = r.numbers.appendPlain(r.scratch[:0], text); ok {
 			text = r.scratch
-		} else if r.numbers.misreads(text) && infer.Spells(plugin.KindDecimal, text) && !column.loose {
+		} else if r.numbers.misreads(text) && infer.Spells(plugin.KindDecimal, text) && !r.options.Loose {
 			return plugin.Value{}, plugin.BadRecord(r.schema[i].Name, fmt.Errorf("%.40q is not a number with a decimal comma", text))
 		}
 	case kind == plugin.KindBytes && r.DataX != nil && r.DataX.Base64:
 		return r.decodeBase64(text), nil
 	}
-	v, err := parser.Parse(text)
-	if err != nil && column.loose {
-		return plugin.Text(text), nil
-	}
-	return v, err
+	return parser.Parse(text)
 }
 
 // layout returns the field that holds each column in a file with this header, and how many

@@ -55,6 +55,8 @@ type ReadOptions struct {
 	// Types holds the declared types, by column name, and under "*" that of all others.
 	// The reader refuses a name that the schema turns out not to have.
 	Types map[string]plugin.Type
+	// Loose has a value that does not fit its declared type be read as text, and not rejected.
+	Loose bool
 	// SampleRows and SampleBytes end the sample that types are inferred from, whichever is
 	// reached first. Both are positive.
 	SampleRows, SampleBytes int64
@@ -106,7 +108,7 @@ type Encoder struct {
 
 	// ReadBack is the format that reads these files with the same values. Nil means the
 	// format that made the Encoder. It is inspected with the table's kinds as
-	// [ReadOptions.Types].
+	// [ReadOptions.Types], which are Loose.
 	ReadBack Format
 }
 

@@ -52,4 +52,3 @@ func codePoint(text []byte) (rune, bool) {
 	n, err := strconv.ParseUint(string(text[1:5]), 16, 16)
 	return rune(n), err == nil && utf8.ValidRune(rune(n))
 }
-

@@ -14,6 +14,7 @@ type Parser struct {
 	declared *plugin.Converter // nil for an inferred column
 	id       [16]byte
 	decoded  []byte
+	loose    bool
 	limited  bool // plugin.Parse would miss a limit or a pattern, or allocate
 }
 
@@ -23,14 +24,15 @@ func NewParser(o driver.ReadOptions, c plugin.Column) (*Parser, error) {
 	if !declared {
 		return Inferred(c.Kind), nil
 	}
-	return Declared(c.Name, t, o.Env.Formats)
+	return Declared(c.Name, t, o.Env.Formats, o.Loose)
 }
 
 // Inferred returns the parser of a column whose sample had this kind.
 func Inferred(kind plugin.Kind) *Parser { return &Parser{kind: kind} }
 
-// Declared returns the parser of a column that is declared as t.
-func Declared(name string, t plugin.Type, formats plugin.Formats) (*Parser, error) {
+// Declared returns the parser of a column that is declared as t. A loose one keeps as text
+// what does not fit.
+func Declared(name string, t plugin.Type, formats plugin.Formats, loose bool) (*Parser, error) {
 	if t.Kind == plugin.KindText && t.Length == 0 || t.Kind == plugin.KindNull {
 		return &Parser{kind: plugin.KindText}, nil
 	}
@@ -44,14 +46,14 @@ func Declared(name string, t plugin.Type, formats plugin.Formats) (*Parser, erro
 	})
 	// A pattern such as yyyy-dd-MM gives ISO 8601 text another meaning.
 	patterned := formats.Timestamp+formats.Date+formats.Time != "" && IsMoment(t.Kind)
-	return &Parser{kind: t.Kind, declared: converter, limited: t.Precision > 0 || t.Length > 0 || t.Kind == plugin.KindUUID || patterned}, err
+	return &Parser{kind: t.Kind, declared: converter, loose: loose, limited: t.Precision > 0 || t.Length > 0 || t.Kind == plugin.KindUUID || patterned}, err
 }
 
 // Kind returns the kind of p's column.
 func (p *Parser) Kind() plugin.Kind { return p.kind }
 
-// Strict reports whether text can fail to fit.
-func (p *Parser) Strict() bool { return p.declared != nil }
+// IsDeclared reports whether the column is.
+func (p *Parser) IsDeclared() bool { return p.declared != nil }
 
 // Parse returns the value of text, which is UTF-8 and not NULL. The value may refer to
 // text or to p, until the next call.
@@ -71,7 +73,11 @@ func (p *Parser) Parse(text []byte) (plugin.Value, error) {
 			return v, nil
 		}
 	}
-	return p.declared.Convert(plugin.Text(text))
+	v, err := p.declared.Convert(plugin.Text(text))
+	if err != nil && p.loose {
+		return plugin.Text(text), nil
+	}
+	return v, err
 }
 
 // inferred returns a value that prints as text.
