@@ -96,8 +96,8 @@ type Dialect struct {
 	NoTransactions bool
 	// NoSavepoints says that a refused batch cannot be undone alone.
 	NoSavepoints bool
-	// CostlySavepoints says that a transaction should have few.
-	CostlySavepoints bool
+	// LoaderUndoes says that a [Loader] sees to that itself, unless it streams.
+	LoaderUndoes bool
 	// OneWriter says that only one transaction can write at a time.
 	OneWriter bool
 	// Together returns the statements that run the given ones, inside a transaction, with

@@ -104,7 +104,8 @@ type Scan struct {
 	Tag string
 }
 
-// A Loader stores batches in one table. Savepoints and transactions are not its concern.
+// A Loader stores batches in one table. Transactions are not its concern, nor are savepoints
+// except under [Dialect.LoaderUndoes].
 type Loader interface {
 	// Write stores the rows of batch, except those that it gives to [Batch.Reject].
 	// If the server refuses some, it returns a [plugin.BadRecord] and the batch is undone.

@@ -5,12 +5,13 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
 )
 
 // A ledger is a table in the target with a row for each task that has committed, written
-// in the task's own transaction. Negative numbers stand for the steps of Post.
+// in the task's own transaction. Negative numbers stand for the steps of Post, and for fences.
 //
 // Each run has its own, dropped when the run is over. A process that wakes after that can
 // therefore commit nothing, as it could if only the rows were deleted.
@@ -20,7 +21,8 @@ type ledger struct {
 }
 
 func (s *sink) ledger(server *server) ledger {
-	name := Name{Table: ownName(s.env.RunID, fmt.Sprintf("ledger_v%d", formatVersion))}
+	// The number keeps apart the ledgers of two URLs that lead to one database.
+	name := Name{Table: ownName(s.env.RunID, fmt.Sprintf("ledger%d_v%d", slices.Index(s.shards.servers(), server), formatVersion))}
 	if i := slices.IndexFunc(s.targets, func(t *target) bool { return t.server == server }); i >= 0 {
 		name.Schema = s.targets[i].name.Schema
 	}
@@ -29,7 +31,7 @@ func (s *sink) ledger(server *server) ledger {
 
 // planLedger decides whether the run keeps one.
 func (s *sink) planLedger(ctx context.Context) error {
-	if !s.env.Durable || !s.promised.Rollback || s.promised.Idempotent && len(s.post) == 0 {
+	if !s.env.Durable || !s.promised.Rollback {
 		return nil
 	}
 	refused, err := s.cannotCreate(ctx, func(t *target) bool { return t.name.Schema == s.ledger(t.server).name.Schema })
@@ -48,9 +50,14 @@ func (s *sink) createLedgers(ctx context.Context) error {
 		{Column: plugin.Column{Name: "receipt", Kind: plugin.KindText, Length: 40}},
 		{Column: plugin.Column{Name: "entry", Kind: plugin.KindText}},
 	}}
-	return s.eachServer(func(server *server, _ []*target) error {
-		name := s.ledger(server).name
-		statements := []string{server.dropTable(name), server.createTable(name, table, true)}
+	return s.eachServer(func(server *server, targets []*target) error {
+		l := s.ledger(server)
+		statements := []string{server.dropTable(l.name), server.createTable(l.name, table, true)}
+		for _, t := range targets {
+			if s.promised.Idempotent && t.ordered() {
+				statements = append(statements, l.enter(s.fence(t)))
+			}
+		}
 		if err := server.exec(ctx, statements); err != nil {
 			return fmt.Errorf("create the ledger of commits in %s: %w", server.Label, err)
 		}
@@ -62,6 +69,13 @@ func (s *sink) createLedgers(ctx context.Context) error {
 // has added the same, and is a bad record if that one commits.
 func (l ledger) enter(task int) string {
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", l.QuoteName(l.name), l.Quote("task"), task)
+}
+
+// has reports whether there is a row of that number, which meets the conditions.
+func (l ledger) has(ctx context.Context, c Conn, number int, conditions ...string) (bool, error) {
+	conditions = append(conditions, fmt.Sprintf("%s = %d", l.Quote("task"), number))
+	n, err := count(ctx, c, "SELECT COUNT(*) FROM "+l.QuoteName(l.name)+" WHERE "+strings.Join(conditions, " AND "))
+	return n > 0, err
 }
 
 // complete returns the statement that stores a task's account. In base64 it needs no

@@ -170,6 +170,14 @@ func (d *Dialect) Into(load *Load) string {
 	return "INTO " + d.QuoteName(load.Table.Name) + " (" + d.QuoteAll(load.Names()) + ")"
 }
 
+// InsertStatement returns the statement that stores rows, as [Dialect.Insert] describes.
+func (d *Dialect) InsertStatement(load *Load, rows string) string {
+	if d.Insert == nil {
+		return "INSERT " + d.Into(load) + " " + rows
+	}
+	return d.Insert(load, rows)
+}
+
 // DoubleQuote is the [Dialect.Quote] of standard SQL.
 func DoubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

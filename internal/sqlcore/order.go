@@ -32,6 +32,9 @@ func (s *sink) rank() {
 	}
 }
 
+// ordered reports whether rows may share a key, so that their order decides which is stored.
+func (t *target) ordered() bool { return len(t.load.Key) > 0 && !t.load.Distinct }
+
 // order says when the tasks of each route may run.
 func (s *sink) order() {
 	s.rank()
@@ -45,7 +48,7 @@ func (s *sink) order() {
 		switch {
 		case t.OneWriter:
 			r.order = plugin.Order{Level: r.order.Level + i, Serial: true}
-		case len(t.load.Key) > 0 && !t.load.Distinct: // the last in source order must win
+		case t.ordered():
 			r.order = plugin.Order{Level: r.order.Level + earlier[t], Serial: true}
 		}
 		earlier[t]++

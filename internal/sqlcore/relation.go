@@ -143,6 +143,7 @@ func (r *relation) describe(ctx context.Context, c Conn, want selection) error {
 		}
 	}
 	r.out.Schema, r.out.Key = r.table.Schema(), r.table.key()
+	defer r.forgetDeclaredLengths()
 	if r.query != "" {
 		return nil
 	}
@@ -154,6 +155,15 @@ func (r *relation) describe(ctx context.Context, c Conn, want selection) error {
 		return err
 	}
 	return r.chooseKey(want.splitKey)
+}
+
+// forgetDeclaredLengths keeps a target from enforcing lengths that the source does not.
+func (r *relation) forgetDeclaredLengths() {
+	if r.Loose {
+		for i := range r.out.Schema {
+			r.out.Schema[i].Length = 0
+		}
+	}
 }
 
 // trustPrimaryKey takes a primary key that allows NULL, as SQLite's do, for the relation's

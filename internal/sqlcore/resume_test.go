@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/sqlcore"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -153,4 +154,88 @@ func TestGroupThatRunsTwiceAtOnceLandsOnce(t *testing.T) {
 		}
 		target.expectCopiedOnce()
 	})
+}
+
+func TestLateUpsertPutsNoOlderValueOverANewer(t *testing.T) {
+	each(t, func(s *store, another func() *store) {
+		s.exec("CREATE TABLE t1 (id integer, v text)", "CREATE TABLE t2 (id integer, v text)",
+			"INSERT INTO t1 VALUES (1, 'older'), (2, 'bad')", "INSERT INTO t2 VALUES (1, 'newer')")
+		target := another()
+		target.exec("CREATE TABLE t (id integer PRIMARY KEY, v text CHECK (v <> 'bad'))")
+		j := job{Reader: s.from("t[1-2]"), Writer: target.writer(writing{Table: list{"t"}, WriteMode: "upsert"}), Retry: container.Retry{Attempts: 1}}
+		j.ErrorLimit.Share = 1
+		plan, err := j.Plan(t.Context())
+		if err != nil {
+			s.Fatal(err)
+		}
+		var results []container.TaskResult
+		for _, group := range []int{0, 1, 0} {
+			some, err := j.RunGroup(t.Context(), plan, plan.Groups[group])
+			if err != nil {
+				s.Fatal(err)
+			}
+			results = append(results, some...)
+		}
+		target.expect("SELECT * FROM t", "1|newer")
+		if report, err := j.Finish(t.Context(), plan, results[1:]); err != nil || report.Rejected != 1 {
+			s.Fatalf("%d rejected: %v", report.Rejected, err)
+		}
+
+		target.exec("UPDATE t SET v = 'newest'")
+		if _, err := j.RunGroup(t.Context(), plan, plan.Groups[1]); err == nil {
+			s.Error("a group ran after its run was over")
+		}
+		target.expect("SELECT * FROM t", "1|newest")
+		target.expect(target.tables, "t")
+
+		if plan, err = j.Plan(t.Context()); err == nil {
+			_, err = j.RunGroup(t.Context(), plan, plan.Groups[1])
+		}
+		if _, early := j.RunGroup(t.Context(), plan, plan.Groups[0]); err != nil || early == nil {
+			s.Errorf("stages out of order gave %v, and then %v", err, early)
+		}
+	})
+}
+
+// shardedCopy returns a copy of the tables t1 and t2, of one row each, to two URLs.
+func shardedCopy(s *store, first, second plugin.Secret, p writing) job {
+	s.exec("CREATE TABLE t1 (id integer PRIMARY KEY)", "CREATE TABLE t2 (id integer PRIMARY KEY)", "INSERT INTO t1 VALUES (1)", "INSERT INTO t2 VALUES (2)")
+	p.Connection = []sqlcore.WriterConnection{{JdbcURL: []plugin.Secret{first}, Table: list{"t1"}}, {JdbcURL: []plugin.Secret{second}, Table: list{"t2"}}}
+	return job{Reader: s.from("t[1-2]"), Writer: s.writer(p)}
+}
+
+func TestShardThatRefusesItsRowsLeavesTheOthersAsTheyWere(t *testing.T) {
+	for _, firstExists := range []bool{true, false} {
+		each(t, func(s *store, another func() *store) {
+			first, second := another(), another()
+			if firstExists {
+				first.exec("CREATE TABLE t1 (id integer)", "INSERT INTO t1 VALUES (7)")
+			}
+			second.exec("CREATE TABLE parent (id integer PRIMARY KEY)", "CREATE TABLE t2 (id integer REFERENCES parent)")
+			if report := Fail(s, shardedCopy(s, first.url, second.url, writing{WriteMode: "refresh", CreateTable: true}), "publish"); report.Written > 0 {
+				s.Errorf("%d written", report.Written)
+			}
+			if firstExists {
+				first.expect("SELECT * FROM t1", "7")
+			} else {
+				first.expect(first.tables)
+			}
+		})
+	}
+}
+
+func TestTwoURLsOfOneDatabaseAreBothPublished(t *testing.T) {
+	s, target := newPostgres(t), newPostgres(t)
+	target.exec("CREATE TABLE t1 (id integer)", "CREATE TABLE t2 (id integer)")
+	j := shardedCopy(s, target.url, target.url+"?application_name=second", writing{WriteMode: "refresh"})
+	j.State = s.state()
+	Run(s, j)
+	target.expect("SELECT * FROM t1, t2", "1|2")
+}
+
+func TestLengthThatSQLiteOnlyDeclaresIsNotEnforced(t *testing.T) {
+	s, target := newSQLite(t), newPostgres(t)
+	s.exec("CREATE TABLE t (v varchar(3))", "INSERT INTO t VALUES ('longer')")
+	Run(s, job{Reader: s.from("t"), Writer: target.writer(writing{CreateTable: true})})
+	target.expect("SELECT * FROM t", "longer")
 }

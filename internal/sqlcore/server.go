@@ -286,11 +286,20 @@ func withShards[Pool comparable](own database.Shard[Pool], more []database.Shard
 
 // fatal takes the mark of a bad record off the error of a statement that has no records.
 func fatal(err error) error {
-	if plugin.IsBadRecord(err) {
-		return errors.New(err.Error())
+	if bad, ok := errors.AsType[*plugin.RecordError](err); ok {
+		return unmarked{err.Error(), fatal(bad.Err)}
 	}
 	return err
 }
+
+// An unmarked error has the words of a bad record, and wraps only the driver's own error.
+type unmarked struct {
+	text  string
+	cause error
+}
+
+func (e unmarked) Error() string { return e.text }
+func (e unmarked) Unwrap() error { return e.cause }
 
 // count returns the one integer that a query gives.
 func count(ctx context.Context, c Conn, query string, args ...plugin.Value) (n int64, err error) {

@@ -23,6 +23,8 @@ type target struct {
 	table *Table
 	// staging names its staging table, in case it has one.
 	staging string
+	// renamed says that this process has given the staging table the target's name.
+	renamed bool
 
 	routes []*route
 	load   Load

@@ -3,7 +3,6 @@ package sqlcore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -20,8 +19,10 @@ type tx struct {
 	loader Loader
 	batch  *Batch
 
-	// savepoint is nil unless a batch can be undone alone.
-	savepoint *savepoint
+	// undoes says that the loader undoes a refused batch alone.
+	undoes bool
+	// overtaken says that the rows are written only to learn which are rejects, and then undone.
+	overtaken bool
 	// failure is what ended the transaction.
 	failure error
 	rows    int64
@@ -50,16 +51,19 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	if s.recordsTasks() {
 		// Entering the task first makes any other attempt at it wait for this one.
 		statements = append(statements, s.ledger(server).enter(task.ID))
+	} else if s.ledgered {
+		statements = append(statements, s.ledger(server).advance(s.fence(r.target), task))
 	}
 	c, err := server.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
 	t := &tx{sink: s, server: server, task: task, trace: trace, conn: c, batch: batch}
-	if !task.Stream && s.promised.AtomicWrites {
-		t.savepoint = new(savepoint)
+	t.undoes = !task.Stream && s.promised.AtomicWrites
+	if _, err = c.Exec(ctx, statements...); err == nil && s.ledgered && !s.recordsTasks() && r.target.ordered() {
+		t.overtaken, err = s.ledger(server).overtaken(ctx, c, s.fence(r.target), task)
 	}
-	if _, err = c.Exec(ctx, statements...); err == nil {
+	if err == nil {
 		t.loader, err = c.Load(ctx, &load)
 	}
 	if err != nil {
@@ -70,30 +74,21 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 		}
 		return nil, fatal(err)
 	}
+	if t.undoes && !server.LoaderUndoes {
+		t.loader = &saver{Loader: t.loader, conn: c}
+	}
 	return t, nil
 }
 
 func (t *tx) Write(ctx context.Context, records []plugin.Record) (err error) {
-	if t.savepoint != nil {
-		if t.failure = t.save(ctx); t.failure != nil {
-			return fatal(t.failure)
-		}
-	}
 	t.batch.records, t.batch.bad = records, nil
 	if err = t.loader.Write(ctx, t.batch); err == nil {
 		t.rows += int64(len(records) - len(t.batch.bad))
 		plugin.Count(ctx, "rounded", t.batch.rounded())
-		if t.savepoint != nil {
-			t.keep(t.batch)
-		}
 		return t.batch.bad.Err()
 	}
-	if t.savepoint == nil || !plugin.IsBadRecord(err) {
+	if !t.undoes || !plugin.IsBadRecord(err) {
 		t.failure = err
-		return err
-	}
-	if t.failure = t.undo(ctx); t.failure != nil {
-		return fmt.Errorf("undo a batch (%s): %w", err.Error(), fatal(t.failure))
 	}
 	return err
 }
@@ -107,7 +102,9 @@ func (t *tx) Commit(ctx context.Context) ([]byte, error) {
 
 	receipt := strconv.AppendInt(nil, t.rows, 10)
 	statements := []string{"COMMIT"}
-	if t.sink.recordsTasks() {
+	if t.overtaken {
+		statements = []string{"ROLLBACK"}
+	} else if t.sink.recordsTasks() {
 		statements = []string{t.sink.ledger(t.server).complete(t.task.ID, receipt, plugin.LedgerEntry(ctx)), "COMMIT"}
 	}
 	t.trace.outcome = t.outcome(receipt)

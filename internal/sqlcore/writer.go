@@ -218,12 +218,17 @@ func (s *sink) eachTarget(visit func(*target) error) error {
 	return nil
 }
 
-// eachServer visits each database with its targets, parents before children.
+// targetsIn returns the targets in one database, parents before children.
+func (s *sink) targetsIn(server *server) []*target {
+	targets := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return t.server != server })
+	slices.SortStableFunc(targets, func(a, b *target) int { return a.depth - b.depth })
+	return targets
+}
+
+// eachServer visits each database with its targets.
 func (s *sink) eachServer(visit func(*server, []*target) error) error {
 	for _, server := range s.shards.servers() {
-		targets := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return t.server != server })
-		slices.SortStableFunc(targets, func(a, b *target) int { return a.depth - b.depth })
-		if err := visit(server, targets); err != nil {
+		if err := visit(server, s.targetsIn(server)); err != nil {
 			return err
 		}
 	}

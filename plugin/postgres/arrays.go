@@ -88,12 +88,21 @@ func (a *columnArrays) add(row []plugin.Value) (column int, err error) {
 	return 0, nil
 }
 
-// send starts a statement on the rows, and forgets them.
-func (a *columnArrays) send(ctx context.Context, c *conn, statement string) *pgconn.ResultReader {
+// arguments returns the arrays, complete.
+func (a *columnArrays) arguments() [][]byte {
 	for _, array := range a.arrays {
 		binary.BigEndian.PutUint32(array[lengthOffset:], uint32(a.rows))
 	}
-	result := c.pg.ExecParams(ctx, statement, a.arrays, nil, []int16{1}, nil)
+	return a.arrays
+}
+
+func (c *conn) withArrays(ctx context.Context, statement string, arrays [][]byte) *pgconn.ResultReader {
+	return c.pg.ExecParams(ctx, statement, arrays, nil, []int16{pgtype.BinaryFormatCode}, nil)
+}
+
+// send starts a statement on the rows, and forgets them.
+func (a *columnArrays) send(ctx context.Context, c *conn, statement string) *pgconn.ResultReader {
+	result := c.withArrays(ctx, statement, a.arguments())
 	for i := range a.arrays {
 		a.arrays[i] = a.arrays[i][:arrayHeader]
 	}

@@ -10,30 +10,9 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 )
 
-func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, error) {
-	gauge, err := newGauge(ctx, c, load)
-	if err != nil {
-		return nil, err
-	}
-	sending := *load
-	sending.Stream = load.Stream && gauge == nil // whose queries come between the batches
-	var loader sqlcore.Loader = newCopier(c, &sending)
-	if len(load.Key) > 0 || load.Table.NoBulk || slices.ContainsFunc(load.Columns, func(c sqlcore.Column) bool { return c.Base == money }) {
-		loader = newInserter(c, &sending)
-	}
-	if gauge != nil {
-		gauge.Loader, loader = loader, gauge
-	}
-	// A trigger or a rule may change a row before the constraints see it.
-	if t := load.Table; load.Stream || t.Restricted || t.NoBulk || load.Columns[0].FillsNull {
-		return loader, nil
-	}
-	return &screener{Loader: loader, conn: c, load: load}, nil
-}
-
-func newCopier(c *conn, load *sqlcore.Load) *copier {
-	d := spelling()
-	l := &copier{conn: c, load: load, statement: "COPY " + d.QuoteName(load.Table.Name) + " (" + d.QuoteAll(load.Names()) + ") FROM STDIN"}
+func newCopier(out *outlet) *copier {
+	d, load := spelling(), out.load
+	l := &copier{outlet: out, statement: "COPY " + d.QuoteName(load.Table.Name) + " (" + d.QuoteAll(load.Names()) + ") FROM STDIN"}
 	// The binary form of an array or a record holds OIDs, which differ between servers.
 	if l.binary = !slices.ContainsFunc(load.Columns, func(c sqlcore.Column) bool { return c.Kind == plugin.KindNative }); l.binary {
 		l.statement += " (FORMAT binary)"
@@ -56,8 +35,7 @@ const (
 
 // A copier loads with COPY: one for the whole task if it streams, or else one for each batch.
 type copier struct {
-	conn      *conn
-	load      *sqlcore.Load
+	*outlet
 	statement string
 	binary    bool
 
@@ -72,6 +50,7 @@ type runningCopy struct {
 	data   *io.PipeWriter
 	cancel context.CancelFunc
 	result chan error
+	stored int64 // once there is a result
 }
 
 func (l *copier) Write(ctx context.Context, batch *sqlcore.Batch) error {
@@ -89,7 +68,7 @@ func (l *copier) Write(ctx context.Context, batch *sqlcore.Batch) error {
 		}
 		l.rows, l.held, l.chunk = l.rows+1, l.held+len(extended)-len(l.chunk), extended
 		if l.held >= mostHeld && l.binary && !l.load.Table.SelfReferring() {
-			err = l.Flush(ctx)
+			err = l.finish(ctx)
 		} else if len(l.chunk) >= chunkSize {
 			err = l.send(ctx)
 		}
@@ -97,10 +76,10 @@ func (l *copier) Write(ctx context.Context, batch *sqlcore.Batch) error {
 			return err
 		}
 	}
-	if l.load.Stream {
+	if l.stream {
 		return nil
 	}
-	return l.Flush(ctx)
+	return l.finish(ctx)
 }
 
 // appendRow returns dst with a row more, or else the column whose value cannot be sent.
@@ -135,15 +114,17 @@ func (l *copier) send(ctx context.Context) error {
 	if l.running == nil {
 		life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		source, data := io.Pipe()
-		result := make(chan error, 1)
+		running := &runningCopy{data: data, cancel: cancel, result: make(chan error, 1)}
 		go func() {
-			_, err := l.conn.pg.CopyFrom(life, source, l.statement)
+			tag, err := l.conn.pg.CopyFrom(life, source, l.statement)
 			_ = source.Close()
-			result <- err
+			running.stored = tag.RowsAffected()
+			running.result <- err
 		}()
-		l.running = &runningCopy{data, cancel, result}
+		l.running = running
 	}
 	defer context.AfterFunc(ctx, l.running.cancel)()
+	l.tape.record(l.chunk)
 	_, err := l.running.data.Write(l.chunk)
 	if l.chunk = l.chunk[:0]; err != nil {
 		return l.end(ctx)
@@ -153,23 +134,45 @@ func (l *copier) send(ctx context.Context) error {
 
 // end closes the running COPY, and returns the server's answer.
 func (l *copier) end(ctx context.Context) error {
-	running := l.running
+	running, rows := l.running, l.rows
 	l.running, l.rows = nil, 0
 	defer running.cancel()
 	defer context.AfterFunc(ctx, running.cancel)()
 	_ = running.data.Close()
-	return classifyWrite(ctx, <-running.result)
+	err := <-running.result
+	if err == nil {
+		l.account(rows, running.stored)
+		l.tape.record(nil)
+	}
+	return classifyWrite(ctx, err)
+}
+
+// resend takes a chunk, or nothing for the end of a COPY.
+func (l *copier) resend(ctx context.Context, piece []byte) error {
+	if len(piece) == 0 {
+		return l.end(ctx)
+	}
+	l.chunk = append(l.chunk, piece...)
+	return l.send(ctx)
 }
 
 func (l *copier) Flush(ctx context.Context) error {
+	defer l.report(ctx)
+	return l.finish(ctx)
+}
+
+// finish has the server store the rows so far.
+func (l *copier) finish(ctx context.Context) error {
 	if l.running == nil && len(l.chunk) == 0 {
 		return nil
 	}
 	if l.binary {
 		l.chunk = append(l.chunk, binaryTrailer...)
 	}
-	if err := l.send(ctx); err != nil || l.running == nil {
-		return err
+	if len(l.chunk) > 0 {
+		if err := l.send(ctx); err != nil || l.running == nil {
+			return err
+		}
 	}
 	return l.end(ctx)
 }

@@ -46,6 +46,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		},
 
 		Begin:          begin,
+		LoaderUndoes:   true,
 		Together:       together,
 		TogetherChecks: true,
 		Lock:           lock,
@@ -53,9 +54,6 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Evict:          evict,
 		Probe:          probe,
 		Blocker:        blocker,
-
-		// Once a transaction has written under 64, every snapshot in the server gets slower.
-		CostlySavepoints: true,
 
 		Snapshot: exportSnapshot,
 		Sample:   func(share float64) string { return fmt.Sprintf("TABLESAMPLE SYSTEM (%g)", 100*share) },

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"go.uber.org/goleak"
 
 	"github.com/sluice-etl/sluice/container"
@@ -244,4 +246,13 @@ func TestRefreshDeletesTheRowsOfAWriterThatItWaitedFor(t *testing.T) {
 	})
 	Run(t, Job{Reader: Text("id", "1"), Writer: into(db.URL+"?default_transaction_isolation=serializable", database.Refresh)})
 	expect(t, db, "SELECT id FROM t", "1")
+}
+
+func TestFailedPreSQLKeepsTheServersError(t *testing.T) {
+	db := newDatabase(t, keyless)
+	job := Job{Reader: Text("id", "1"), Writer: postgres.NewWriter(postgres.WriterConfig{URL: db.URL, Table: "t", PreSQL: []string{"SELECT 1 / 0"}})}
+	_, err := job.Run(t.Context())
+	if server, ok := errors.AsType[*pgconn.PgError](err); !ok || server.Code != "22012" || plugin.IsBadRecord(err) {
+		t.Errorf("%#v", err)
+	}
 }

@@ -243,3 +243,31 @@ func TestWideRowKeepsItsNumbers(t *testing.T) {
 	Equal(t, Read(t, Job{Reader: postgres.NewReader(postgres.ReaderConfig{URL: db.URL, Query: "SELECT " + strings.Join(slices.Repeat(values, 20), ", ")})}),
 		strings.Repeat("|-9223372036854775808|32767|NULL|-0.050|NaN", 20)[1:])
 }
+
+// fussy makes a trigger on t refuse some rows and discard others.
+const fussy = `CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF NEW.id % 7000 = 0 THEN RAISE 'refused'; ELSIF NEW.id % 1000 = 1 THEN RETURN NULL; END IF; RETURN NEW; END $$;
+	CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()`
+
+func TestRowsSentAgainArriveOnceAndDiscardedOnesAreCounted(t *testing.T) {
+	rows := Lines(16000, "%d|"+strings.Repeat("x", 200))
+	for name, c := range map[string]struct {
+		mode    database.Mode
+		tempDir string
+	}{
+		"COPY":                 {database.Insert, t.TempDir()},
+		"INSERT":               {database.InsertIgnore, t.TempDir()},
+		"no room for the tape": {database.Insert, "/dev/null"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t, "CREATE TABLE t (id integer PRIMARY KEY, v text)", fussy)
+			t.Setenv("TMPDIR", c.tempDir)
+			job := Job{Reader: Text("id|v", rows...), Writer: into(db.URL, c.mode)}
+			job.ErrorLimit.Share = 1
+			if report := Run(t, job); report.Rejected != 2 || report.Named["discarded"] != 16 {
+				t.Errorf("%+v", report.Counts)
+			}
+			expect(t, db, "SELECT count(*), min(length(v)), count(DISTINCT xmin::text) < 64 FROM t", "15982|200|true")
+		})
+	}
+}
