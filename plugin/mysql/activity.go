@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/sluice-etl/sluice/internal/sqlcore"
@@ -40,32 +41,60 @@ func evict(ctx context.Context, other sqlcore.Conn, tag string) error {
 	return err
 }
 
+// A process is what the server says of a session. Its id is zero if there is none.
+type process struct {
+	id             int64
+	command, state string
+}
+
+// process looks up the session whose id an expression gives.
+func (c *conn) process(ctx context.Context, id string) (p process, err error) {
+	err = c.ask(ctx, "SELECT id, command, IFNULL(state, '') FROM information_schema.processlist WHERE id = "+id, nil, func(row []plugin.Value) error {
+		p = process{integer(row[0]), row[1].String(), strings.ToLower(row[2].String())}
+		return nil
+	})
+	return p, err
+}
+
 // probe is [sqlcore.Dialect.Probe].
 func probe(ctx context.Context, other sqlcore.Conn, tag string) (plugin.Activity, error) {
 	c := other.(*conn)
-	var session int64
-	var command, state string
-	query := "SELECT id, command, IFNULL(state, '') FROM information_schema.processlist WHERE id = IS_USED_LOCK(" + lockName(tag) + ")"
-	err := c.ask(ctx, query, nil, func(row []plugin.Value) error {
-		session, command, state = integer(row[0]), row[1].String(), row[2].String()
-		return nil
-	})
-	switch lower := strings.ToLower(state); {
+	p, err := c.process(ctx, "IS_USED_LOCK("+lockName(tag)+")")
+	switch {
 	case err != nil:
 		return plugin.Activity{}, err
-	case session == 0:
+	case p.id == 0:
 		return plugin.Activity{Detail: "the server knows nothing of its connection"}, nil
-	case command == "Sleep":
-		return plugin.Activity{Detail: fmt.Sprintf("the server sees connection %d as idle", session)}, nil
-	case strings.HasSuffix(lower, " net") || strings.HasSuffix(lower, " client"):
-		return plugin.Activity{Detail: fmt.Sprintf("the server is waiting for the network on connection %d (%s)", session, state)}, nil
-	case strings.HasPrefix(lower, "waiting for") && strings.HasSuffix(lower, "lock"):
-		return plugin.Activity{Detail: fmt.Sprintf("connection %d is %s%s", session, lower, c.oldestTransaction(ctx, session))}, nil
+	case p.command == "Sleep":
+		return plugin.Activity{Detail: fmt.Sprintf("the server sees connection %d as idle", p.id)}, nil
+	case strings.HasSuffix(p.state, " net") || strings.HasSuffix(p.state, " client"):
+		return plugin.Activity{Detail: fmt.Sprintf("the server is waiting for the network on connection %d (%s)", p.id, p.state)}, nil
 	}
-	if blocker := c.rowLockHolder(ctx, session); blocker != "" {
-		return plugin.Activity{Detail: fmt.Sprintf("connection %d is blocked by connection %s", session, blocker)}, nil
+	if wait := c.lockWait(ctx, p); wait != "" {
+		return plugin.Activity{Detail: wait}, nil
 	}
-	return plugin.Activity{Working: true, Detail: state}, nil
+	return plugin.Activity{Working: true, Detail: p.state}, nil
+}
+
+// blocker is [sqlcore.Dialect.Blocker].
+func blocker(ctx context.Context, other, busy sqlcore.Conn) (string, error) {
+	c := other.(*conn)
+	p, err := c.process(ctx, strconv.FormatInt(busy.(*conn).id, 10))
+	if err != nil || p.id == 0 {
+		return "", err
+	}
+	return c.lockWait(ctx, p), nil
+}
+
+// lockWait describes the lock that a session waits for, if any.
+func (c *conn) lockWait(ctx context.Context, p process) string {
+	if strings.HasPrefix(p.state, "waiting for") && strings.HasSuffix(p.state, "lock") {
+		return fmt.Sprintf("connection %d is %s%s", p.id, p.state, c.oldestTransaction(ctx, p.id))
+	}
+	if holder := c.rowLockHolder(ctx, p.id); holder != "" {
+		return fmt.Sprintf("connection %d is blocked by connection %s", p.id, holder)
+	}
+	return ""
 }
 
 // rowLockHolder returns the connection for whose row lock a session waits.

@@ -18,6 +18,8 @@ type conn struct {
 	std    stdsql.Conn
 	server *server
 	*facts
+	// id is the server's for the session.
+	id int64
 
 	inTransaction bool
 	// undo holds the statements that restore the session, the last first.
@@ -44,7 +46,7 @@ func (c *conn) Exec(ctx context.Context, statements ...string) (int64, error) {
 			before = append(before, c.beExact()...)
 		case isWideTable(statement):
 			c.allowWideRows(ctx)
-		case statement != sessionSettings && setsCharset(statement):
+		case setsCharset(statement):
 			after = []string{setNames} // whatever the job says, we send and expect UTF-8
 		}
 	}

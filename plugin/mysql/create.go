@@ -111,6 +111,10 @@ func (f *facts) likeType(c plugin.Column, key bool) string {
 		if !f.mariaDB {
 			return ""
 		}
+	case "vector":
+		if !f.hasVectors || t.args == "" {
+			return ""
+		}
 	case "geomcollection":
 		return "geometrycollection"
 	case "timestamp":

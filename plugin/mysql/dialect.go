@@ -21,6 +21,8 @@ func (s *server) dialect() sqlcore.Dialect {
 		ZoneName:    "IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)",
 		ZoneOffset:  offsetAt,
 
+		AfterSession: []string{essentials},
+
 		// A table is found to be missing before it is created, so there has been a connection.
 		ColumnType:   func(c plugin.Column, key bool) string { return s.facts.Load().columnType(c, key) },
 		Fit:          fit,
@@ -40,6 +42,7 @@ func (s *server) dialect() sqlcore.Dialect {
 		Together: together,
 		Evict:    evict,
 		Probe:    probe,
+		Blocker:  blocker,
 	}
 }
 

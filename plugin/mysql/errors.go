@@ -58,6 +58,7 @@ const (
 	erImpossibleConversion   = 3988
 	erInteractionTimeout     = 4031
 	erLoadInfileDisabled     = 4166 // MariaDB
+	erNotVector              = 6136
 )
 
 // number returns the server's number for err, or zero.
@@ -83,7 +84,7 @@ func classify(err error) error {
 		return plugin.Transient(err)
 	case erTooBigRowSize, erDataTruncated, erIncorrectValueForField, erViewCheckFailed, erNoPartitionForValue,
 		erInvalidCharacterString, erSignalException, erGISInvalidData, erWrongSRID, erCheckViolated, erImpossibleConversion,
-		erIndexTruncated, erTooManyIndexValues, erIndexValuesTooLong:
+		erIndexTruncated, erTooManyIndexValues, erIndexValuesTooLong, erNotVector:
 		return plugin.BadRecord("", err)
 	case erNonUniq, erNetPacketTooLarge: // their states suggest a bad value and a lost connection
 		return err

@@ -167,6 +167,28 @@ func TestStallsNameTheirSideAndCause(t *testing.T) {
 	})
 }
 
+func TestBlockedPreSQLStallsAndASlowOneDoesNot(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int primary key)")
+		preparing := func(statement string) job {
+			return job{Reader: records("id", row(1)), StallTimeout: 300 * time.Millisecond, Timeout: 20 * time.Second,
+				Writer: mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", PreSQL: []string{statement}})}
+		}
+		run(t, preparing("do sleep(0.8)"))
+
+		rival, err := d.DB.Begin()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = rival.Rollback() }()
+		if _, err := rival.Exec("select id from t for update"); err != nil {
+			t.Fatal(err)
+		}
+		fails(t, preparing("delete from t"), "blocked by connection")
+		fails(t, preparing("truncate t"), "metadata lock")
+	})
+}
+
 func TestACancelledJobLeavesNoRowAndNoConnection(t *testing.T) {
 	onPaths(t, func(t *testing.T, d *db) {
 		keyless(t, d, 20000)

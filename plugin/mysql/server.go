@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,7 +26,7 @@ type server struct {
 	address *mysqlurl.Address
 	writing bool
 
-	// facts is set by the first connection.
+	// facts is set once there has been a connection.
 	facts atomic.Pointer[facts]
 	// baseTables holds, as SQL, the name of each table that is known to be no view.
 	baseTables sync.Map
@@ -43,6 +44,7 @@ type facts struct {
 	foldsNames bool // table names are case-blind
 	// locksCounter says that LOAD DATA keeps others out of a table with AUTO_INCREMENT.
 	locksCounter bool
+	hasVectors   bool
 	// parsesTime says that the pool gives dates as time.Time, which not all of them are.
 	parsesTime bool
 }
@@ -85,9 +87,11 @@ func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 const (
 	setNames = "SET NAMES utf8mb4"
+	// essentials are the settings that a job's own may not change.
+	essentials = setNames + ", autocommit = 1, completion_type = 'NO_CHAIN'"
 
 	// sessionSettings undoes what a server's own settings could do to a job.
-	sessionSettings = setNames + ", autocommit = 1, completion_type = 'NO_CHAIN', " +
+	sessionSettings = essentials + ", " +
 		// A result is whole, and the catalog is fresh.
 		"sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, " +
 		"/*!80003 information_schema_stats_expiry = 0, */" +
@@ -103,19 +107,24 @@ func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {
 	if err := c.login(ctx); err != nil {
 		return nil, err
 	}
-	statements := []string{sessionSettings}
-	if s.address != nil {
-		statements = append(statements, s.address.Session...)
-	}
-	_, err := c.Exec(ctx, statements...)
-	if err == nil && s.facts.Load() == nil {
-		err = c.learnFacts(ctx)
-	}
-	if err != nil {
+	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.facts = s.facts.Load()
 	return c, nil
+}
+
+// start readies a new session.
+func (c *conn) start(ctx context.Context) error {
+	statements := []string{sessionSettings}
+	if a := c.server.address; a != nil && len(a.Session) > 0 {
+		statements = slices.Concat(statements, a.Session, []string{essentials})
+	}
+	for _, statement := range statements {
+		if _, err := c.run(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return c.learnFacts(ctx)
 }
 
 // login bounds the handshake too, where the driver bounds only the dialling.
@@ -135,16 +144,21 @@ func (c *conn) login(ctx context.Context) error {
 
 func (c *conn) learnFacts(ctx context.Context) error {
 	const query = "SELECT VERSION(), IFNULL(DATABASE(), ''), @@max_allowed_packet, @@lower_case_table_names, " +
-		"@@innodb_autoinc_lock_mode, CAST('2000-01-01' AS DATE)"
+		"@@innodb_autoinc_lock_mode, CAST('2000-01-01' AS DATE), CONNECTION_ID()"
 	return c.ask(ctx, query, nil, func(row []plugin.Value) error {
-		c.server.facts.Store(&facts{
-			mariaDB:      strings.Contains(row[0].String(), "MariaDB"),
+		version, major, minor := row[0].String(), 0, 0
+		_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
+		mariaDB := strings.Contains(version, "MariaDB")
+		c.id, c.facts = integer(row[6]), &facts{
+			mariaDB:      mariaDB,
+			hasVectors:   !mariaDB && major >= 9 || 100*major+minor >= 1107,
 			database:     row[1].String(),
 			maxPacket:    int(integer(row[2])),
 			foldsNames:   integer(row[3]) != 0,
 			locksCounter: integer(row[4]) != 2,
 			parsesTime:   row[5].Kind() == plugin.KindInstant,
-		})
+		}
+		c.server.facts.Store(c.facts)
 		return nil
 	})
 }

@@ -368,6 +368,23 @@ func TestNegativeZeroIsKeptOrRejected(t *testing.T) {
 	})
 }
 
+func TestAVectorIsOneOrElseItsBytes(t *testing.T) {
+	schema := plugin.Schema{{Name: "v", Kind: plugin.KindBytes, System: "mysql", Type: "vector(2)"}}
+	onPaths(t, func(t *testing.T, d *db) {
+		vectors := []plugin.Record{plugin.NewRecord(schema, plugin.Bytes([]byte("\x00\x00\x80\x3f\x00\x00\x20\x40")))}
+		run(t, job{Reader: stream.WithSchema(stream.FromSlice(vectors), schema), Writer: into(d, "t")})
+		equal(t, read(t, from(d, "t")), []string{`bytes \x0000803f00002040`})
+
+		_, lacksVectors := d.DB.Exec("create table other (v vector(2))")
+		if typ := d.Rows(t, "describe t")[0][1]; (typ == "vector(2)") != (lacksVectors == nil) {
+			t.Errorf("the column is of type %s", typ)
+		}
+		if lacksVectors == nil {
+			equal(t, len(runRejecting(t, job{Reader: records("v", row("abc"), row(strings.Repeat("a", 40))), Writer: into(d, "t")})), 2)
+		}
+	})
+}
+
 func TestLargeValues(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		var rows [][]plugin.Value

@@ -101,6 +101,17 @@ func TestAServerThatChainsTransactionsStillCommitsPostSQL(t *testing.T) {
 	})
 }
 
+func TestASessionWithoutAutocommitStillCommitsPostSQL(t *testing.T) {
+	onServers(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (id int)", "create procedure note() insert into t values (2)")
+		for _, config := range []mysql.WriterConfig{{URL: d.URL, Session: []string{"set autocommit = 0"}}, {URL: d.URL + "?sessionVariables=autocommit=0"}} {
+			config.Table, config.PreSQL, config.PostSQL = "t", []string{"delete from t"}, []string{"call note()"}
+			run(t, job{Reader: records("id", row(1)), Writer: mysql.NewWriter(config)})
+			holds(t, d, "select id from t", "1", "2")
+		}
+	})
+}
+
 func TestMariaDBLetsATransactionWaitForItsSource(t *testing.T) {
 	d := newDatabase(t, testserver.MariaDB, false)
 	d.Exec(t, "create table t (id int)", "set global idle_transaction_timeout = 1")

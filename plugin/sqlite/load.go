@@ -13,7 +13,7 @@ import (
 // The most that one INSERT of several rows takes.
 const (
 	groupRows   = 32
-	groupValues = 640
+	groupValues = 320
 	groupBytes  = 128 << 10
 )
 
