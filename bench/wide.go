@@ -27,6 +27,11 @@ func (b *bench) shapes() []shape {
 	csvToCSV := b.convert(".csv", ".csv")
 	return []shape{
 		{"Ten rows: CSV to PostgreSQL", lab.Orders, 10, b.csvToPostgres},
+		{"Orders: CSV to CSV, filtered and cut", lab.Orders, 10_000_000, b.filterAndCut},
+		{"Orders: CSV to Parquet", lab.Orders, 10_000_000, b.convert(".csv", ".parquet")},
+		{"Orders: Parquet to CSV", lab.Orders, 10_000_000, b.convert(".parquet", ".csv")},
+		{"Orders: CSV to PostgreSQL", lab.Orders, 10_000_000, b.csvToPostgres},
+		{"Orders: PostgreSQL to CSV", lab.Orders, 10_000_000, b.postgresToCSV},
 		{"Orders: CSV to CSV", lab.Orders, 1_000_000, csvToCSV},
 		{"Orders: CSV to CSV, with metrics", lab.Orders, 1_000_000, b.with(csvToCSV, "--metrics=0")},
 		{"Three numbers: CSV to CSV", lab.Narrow, 10_000_000, csvToCSV},

@@ -119,7 +119,11 @@ func (l *Lab) save(path string, cmd *exec.Cmd) {
 // Build compiles the main package in a directory, and returns the program's path.
 func (l *Lab) Build(dir string) string {
 	program := l.Path(filepath.Base(dir))
-	l.Once(program, func() { l.Exec(exec.Command("go", "build", "-C", dir, "-o", program, ".")) })
+	l.Once(program, func() {
+		build := exec.Command("go", "build", "-C", dir, "-trimpath", "-ldflags=-s -w", "-o", program, ".")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0") // as a release is built
+		l.Exec(build)
+	})
 	return program
 }
 
