@@ -146,8 +146,13 @@ func TestAWarmPipelineAllocatesNothingPerRecord(t *testing.T) {
 				}
 			})
 		}
-		// Even one allocation per batch would be some 400 more.
-		if short, long := allocations(20_000), allocations(220_000); long > short+50 {
+		// Even one allocation per batch would be some 400 more, in every run. Only in some does
+		// the scheduler let the reader fill one more batch at a time.
+		short, long := allocations(20_000), allocations(220_000)
+		for try := 0; try < 3 && long > short+50; try++ {
+			long = allocations(220_000)
+		}
+		if long > short+50 {
 			t.Errorf("%s: %v allocations for 20,000 records, and %v for 220,000", w.name, short, long)
 		}
 	}

@@ -48,7 +48,7 @@
 //     transformers, the in-memory plugins (stream) and the conformance suite (plugintest).
 //   - config: DataX job files in, jobs out.
 //   - channel: the bounded queue and the rate limiter, useful by themselves.
-//   - exchanger: one attempt at one task.
+//   - exchanger: one attempt at one task, and the types of its buffer, counts and rejects.
 //   - cmd/cli: the sluice command, for building with your own plugins.
 //
 // A program links only the connectors that it imports, and importing one changes nothing.

@@ -21,7 +21,8 @@ type Limits struct {
 const stepsPerSecond = 25
 
 // A Limiter paces records and bytes for any number of callers, who are served in order
-// of arrival. It can be changed and paused while they wait. A nil Limiter limits nothing.
+// of arrival. It can be changed and paused while they wait. Make one with [NewLimiter];
+// a nil Limiter limits nothing, and cannot be changed.
 type Limiter struct {
 	setting atomic.Pointer[setting]
 	changes sync.Mutex
@@ -47,7 +48,12 @@ func NewLimiter(limits Limits) *Limiter {
 }
 
 // Limits returns the current limits.
-func (l *Limiter) Limits() Limits { return l.setting.Load().Limits }
+func (l *Limiter) Limits() Limits {
+	if l == nil {
+		return Limits{}
+	}
+	return l.setting.Load().Limits
+}
 
 // SetLimits changes the limits, for waiting callers too.
 func (l *Limiter) SetLimits(limits Limits) { l.change(func(s *setting) { s.Limits = limits }) }
@@ -59,10 +65,13 @@ func (l *Limiter) Pause() { l.change(func(s *setting) { s.paused = true }) }
 func (l *Limiter) Resume() { l.change(func(s *setting) { s.paused = false }) }
 
 // Paused reports whether the limiter is paused.
-func (l *Limiter) Paused() bool { return l.setting.Load().paused }
+func (l *Limiter) Paused() bool { return l != nil && l.setting.Load().paused }
 
 // WaitResumed blocks while the limiter is paused. It fails only when ctx ends.
 func (l *Limiter) WaitResumed(ctx context.Context) error {
+	if l == nil {
+		return nil
+	}
 	for s := l.setting.Load(); s.paused; s = l.setting.Load() {
 		select {
 		case <-s.changed:
@@ -87,9 +96,6 @@ func (l *Limiter) change(edit func(*setting)) {
 // Step returns the most records and bytes that a batch should hold for delivery to stay
 // smooth. Wait takes larger ones too.
 func (l *Limiter) Step() (records, bytes int) {
-	if l == nil {
-		return math.MaxInt, math.MaxInt
-	}
 	limits := l.Limits()
 	return burst(limits.RecordsPerSecond), burst(limits.BytesPerSecond)
 }

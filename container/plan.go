@@ -2,11 +2,10 @@ package container
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice-etl/sluice/plugin"
@@ -58,7 +57,18 @@ type TaskGroup struct {
 }
 
 func newPlan(fingerprint string, cursor []byte) *Plan {
-	return &Plan{Version: planVersion, RunID: strings.ToLower(rand.Text()[:16]), Started: time.Now(), Fingerprint: fingerprint, Cursor: cursor}
+	return &Plan{Version: planVersion, RunID: newRunID(), Started: time.Now(), Fingerprint: fingerprint, Cursor: cursor}
+}
+
+// newRunID needs only to be unique. The runtime seeds this generator from the system, and
+// package crypto would add a tenth to what the engine weighs in a host's binary.
+func newRunID() string {
+	const alphabet = "abcdefghijklmnopqrstuvwxyz234567"
+	id := make([]byte, 16)
+	for i := range id {
+		id[i] = alphabet[rand.N(len(alphabet))]
+	}
+	return string(id)
 }
 
 // Stages returns the plan's groups, stage by stage.
@@ -144,14 +154,16 @@ func deal(tasks []plugin.Task, channels, groupChannels int) []TaskGroup {
 
 // interleave returns the IDs of tasks, taking one of each resource in turn.
 func interleave(tasks []plugin.Task) []int {
-	seen, round := map[string]int{}, map[int]int{}
-	ids := make([]int, len(tasks))
-	for i, task := range tasks {
-		ids[i], round[task.ID] = task.ID, seen[task.Split.Resource]
-		seen[task.Split.Resource]++
+	seen := map[string]int{}
+	var rounds [][]int
+	for _, task := range tasks {
+		round := seen[task.Split.Resource]
+		if seen[task.Split.Resource]++; round == len(rounds) {
+			rounds = append(rounds, nil)
+		}
+		rounds[round] = append(rounds[round], task.ID)
 	}
-	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(round[a], round[b]) })
-	return ids
+	return slices.Concat(rounds...)
 }
 
 // numberTasks checks the tasks that the Split hooks have left, and numbers them.

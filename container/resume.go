@@ -252,7 +252,10 @@ func (s *session[T]) trackAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	done := slices.SortedFunc(maps.Values(stored), func(a, b TaskResult) int { return a.Task - b.Task })
+	var done []TaskResult
+	for _, id := range slices.Sorted(maps.Keys(stored)) {
+		done = append(done, stored[id])
+	}
 	s.tracker.track(s.plan, s.plan.Tasks, done, s.sink.Staged && s.found < published)
 	for _, result := range done {
 		if err := s.adopt(ctx, result); err != nil {

@@ -206,7 +206,7 @@ func TestFiftyJobsAtOnceShareNothing(t *testing.T) {
 				}
 				equal(t, "counts", counts(report), [4]int64{int64(500 * n), int64(500 * n)})
 				wantAbout(t, "elapsed", report.Elapsed, 5*time.Second)
-				for rec := range sink.All() {
+				for _, rec := range sink.Records() {
 					if rec.At != fmt.Sprintf("%02d", n) {
 						t.Errorf("job %d saw the zone of job %s", n, rec.At)
 						return

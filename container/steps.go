@@ -146,7 +146,8 @@ func (j Job[T]) Cleanup(ctx context.Context, plan *Plan) error {
 	switch {
 	case err != nil:
 	case !stored.holds(plan):
-		s.plan.Published = plan.Published || stored.Succeeded == plan.RunID
+		// If a state has let go of the run, another may have published it.
+		s.plan.Published = plan.Published || s.resumable()
 		err = s.abandon(ctx, s.plan)
 	case stored.Reached == disposable || stored.Reached == succeeded || j.State.Policy == StartOver:
 		err = s.discard(ctx, stored)

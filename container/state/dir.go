@@ -2,9 +2,9 @@ package state
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,16 +31,24 @@ func (d Dir) Lock(_ context.Context, key string) (Journal, error) {
 	return folder{path, lock}, nil
 }
 
-// folderName can be recognised by people, and is safe and distinct on any file system.
+// folderName spells key out, so that people recognise it and no two keys share a folder, on
+// any file system. A hash stands for the end of a key that is too long for that.
 func folderName(key string) string {
-	readable := strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
-			return r
+	const longest = 200
+	name := []byte("job-")
+	for _, b := range []byte(key) {
+		if b >= 'a' && b <= 'z' || b >= '0' && b <= '9' || b == '-' {
+			name = append(name, b)
+		} else {
+			name = fmt.Appendf(name, "_%02x", b)
 		}
-		return '_'
-	}, strings.ToLower(key))
-	sum := sha256.Sum256([]byte(key))
-	return fmt.Sprintf("%.40s-%x", readable, sum[:8])
+	}
+	if len(name) <= longest {
+		return string(name)
+	}
+	hash := fnv.New128a()
+	_, _ = hash.Write(name)
+	return fmt.Sprintf("%s-%x", name[:longest], hash.Sum(nil))
 }
 
 type folder struct {

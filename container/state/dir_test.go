@@ -14,7 +14,7 @@ import (
 func TestAnyKeyStaysInsideTheDirectoryAndApartFromOthers(t *testing.T) {
 	parent := t.TempDir()
 	store := state.Dir(filepath.Join(parent, "state"))
-	for _, key := range []string{"../up", "/", "a/b", "a_b", "A_B", "订单", "订货", string(make([]byte, 5000))} {
+	for _, key := range []string{"../up", "/", "a/b", "a_b", "A_B", "订单", "订货", string(make([]byte, 5000)), string(make([]byte, 5001))} {
 		journal, err := store.Lock(t.Context(), key)
 		if err != nil {
 			t.Fatalf("%.20q: %v", key, err)

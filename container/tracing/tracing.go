@@ -8,6 +8,7 @@ package tracing
 
 import (
 	"context"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -26,7 +27,7 @@ func Hooks(provider trace.TracerProvider) container.Hooks {
 	job, phase, task := &level{tracer}, &level{tracer}, &level{tracer}
 	return container.Hooks{
 		Start: func(ctx context.Context, name string) context.Context {
-			return job.start(ctx, "sluice.job", attribute.String("sluice.job.name", name))
+			return job.start(ctx, "sluice.job", attribute.String("sluice.job.name", valid(name)))
 		},
 		Done: func(ctx context.Context, report container.Report, err error) {
 			job.end(ctx, err, withCounts(report.Counts,
@@ -44,7 +45,7 @@ func Hooks(provider trace.TracerProvider) container.Hooks {
 		},
 		TaskEnd: func(ctx context.Context, t container.TaskStatus, err error) {
 			task.end(ctx, err, withCounts(t.Counts,
-				attribute.String("sluice.table", t.Table),
+				attribute.String("sluice.table", valid(t.Table)),
 				attribute.String("sluice.task.state", string(t.State)))...)
 		},
 	}
@@ -66,7 +67,7 @@ func (l *level) end(ctx context.Context, err error, attributes ...attribute.KeyV
 	}
 	span.SetAttributes(attributes...)
 	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
+		span.SetStatus(codes.Error, valid(err.Error()))
 	}
 	span.End()
 }
@@ -79,3 +80,6 @@ func withCounts(counts exchanger.Counts, others ...attribute.KeyValue) []attribu
 		attribute.Int64("sluice.records.rejected", counts.Rejected),
 		attribute.Int64("sluice.bytes", counts.Bytes))
 }
+
+// valid returns text as UTF-8, without which an OTLP exporter drops a whole batch of spans.
+func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

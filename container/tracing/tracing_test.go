@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"testing"
 	"time"
 
 	"go.opentelemetry.io/otel/sdk/trace"
@@ -57,4 +59,20 @@ func Example() {
 	//     sluice.postHandle Unset
 	//     sluice.hooks Unset
 	//     sluice.close Unset
+}
+
+func TestSpansHoldOnlyUTF8(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	_, _ = container.Job[int]{
+		Name: "\xb6\xa9", Reader: stream.FromSlice([]int{1}),
+		Writer: stream.FaultyWriter(stream.Discard[int](), stream.Fault{At: stream.Write, Err: errors.New("\xb5\xa5")}),
+		Hooks:  []container.Hooks{tracing.Hooks(trace.NewTracerProvider(trace.WithSpanProcessor(recorder)))},
+	}.Run(t.Context())
+	spans := recorder.Ended()
+	job := spans[len(spans)-1]
+	for _, text := range []string{job.Status().Description, job.Attributes()[0].Value.AsString()} {
+		if !strings.HasSuffix(text, "\uFFFD") {
+			t.Errorf("got %q", text)
+		}
+	}
 }

@@ -119,6 +119,10 @@ func (n *normalizer) normal(v plugin.Value) plugin.Value {
 		}
 		return plugin.Float64(v.Float() + 0) // which drops the sign of zero
 	case plugin.KindText, plugin.KindNative:
+		if n.kind == plugin.KindTime && bytes.Contains(v.Bytes(), []byte(".")) {
+			// A span beyond a day, which MySQL's time pads with zeros and PostgreSQL's interval does not.
+			return plugin.Text(bytes.TrimSuffix(bytes.TrimRight(v.Bytes(), "0"), []byte(".")))
+		}
 		if n.padded {
 			return plugin.Text(bytes.TrimRight(v.Bytes(), " "))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/excel"
 	"github.com/sluice-etl/sluice/plugin/file/jsonl"
 	"github.com/sluice-etl/sluice/plugin/file/parquet"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -236,4 +237,32 @@ func TestWhatAWriterRoundedIsNoDifference(t *testing.T) {
 			t.Errorf("round %t: %s", config.Round, result)
 		}
 	}
+}
+
+func TestEndlessDatesAreNoDifference(t *testing.T) {
+	pg := testserver.NewDatabase(t, testserver.Postgres)
+	pg.Exec(t, `create table t (id int primary key, day date, created timestamp, seen timestamptz)`,
+		`insert into t values (1, 'infinity', '-infinity', 'infinity'), (2, '2024-02-29', '2024-01-02 03:04:05', '2024-01-02 03:04:05Z')`)
+	for name, to := range map[string]system{
+		"csv": fileSystem(t, file.CSV{}, false), "jsonl": fileSystem(t, jsonl.Format{}, false),
+		"excel": fileSystem(t, excel.Format{}, false), "sqlite": sqliteSystem(newSQLite(t)),
+	} {
+		j := job{Reader: postgresSystem(pg).read("t"), Writer: to.write("t")}
+		load(t, j)
+		if result := run(t, j, verify.Options{}); !result.Equal() {
+			t.Errorf("%s: %s", name, result)
+		}
+	}
+}
+
+func TestAMySQLTimeEqualsItsInterval(t *testing.T) {
+	my, pg := testserver.NewDatabase(t, testserver.MariaDB), testserver.NewDatabase(t, testserver.Postgres)
+	my.Exec(t, `create table t (id int primary key, span time(6))`,
+		`insert into t values (1, '-838:59:59'), (2, '100:00:00.5'), (3, '-00:00:00.25'), (4, '24:00:00'), (5, '01:02:03.10'), (6, '00:00:00')`)
+	pg.Exec(t, `create table t (id int primary key, span interval)`)
+	j := job{Reader: mysqlSystem(my).read("t"), Writer: postgresSystem(pg).write("t")}
+	load(t, j)
+	expect(t, run(t, j, verify.Options{}), "public.t: equal, 6 rows")
+	pg.Exec(t, `update t set span = span + '1 microsecond' where id = 1`, `update t set span = '100:00:00.05' where id = 2`)
+	expect(t, run(t, j, verify.Options{}), "public.t: DIFFERENT, 6 rows on each side, with other values in span", "  id=1: differs in span", "  id=2: differs in span")
 }

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/steps"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -83,13 +84,17 @@ func expect[T any](ctx context.Context, job container.Job[T], want error) (repor
 }
 
 // inSteps runs job as several processes would, through a plan that has been stored.
-// Where the plan allows it each group runs twice, and twice must be as good as once.
+// Where the plan allows it each group runs twice, and so does Post: twice must be as good as once.
 func inSteps[T any](ctx context.Context, job container.Job[T]) error {
 	job.GroupChannels = 1
+	opened := false
+	job.Hooks = []container.Hooks{{Approve: func(context.Context, *container.Plan) error { opened = true; return nil }}}
 	return leakless(func() error {
 		planned, err := job.Plan(ctx)
-		if err != nil {
+		if err != nil && !opened {
 			return skip("it refuses to run in steps: " + err.Error())
+		} else if err != nil {
+			return err
 		}
 		var plan container.Plan
 		stored, err := json.Marshal(planned)
@@ -106,6 +111,12 @@ func inSteps[T any](ctx context.Context, job container.Job[T]) error {
 				return err
 			}
 			results = append(results, done...)
+		}
+		if plan.ExactlyOnce {
+			unaware := plan // as after a crash just after Post
+			if _, err := steps.Publish(ctx, job, &unaware, results); err != nil {
+				return err
+			}
 		}
 		_, err = job.Finish(ctx, &plan, results)
 		return err

@@ -63,6 +63,19 @@ func TestFaultyReadersAreCaught(t *testing.T) {
 			return nil
 		}
 	}), "cancellation", "goroutine")
+	const steps = "splits hold in another process"
+	wantCaught(t, readerChecks(func(s *plugin.Source[int]) {
+		s.Memo = func() ([]byte, error) { return nil, errors.New("no memo") }
+	}), steps, "no memo")
+	posts := 0
+	wantCaught(t, readerChecks(func(s *plugin.Source[int]) {
+		s.Post = func(context.Context, []plugin.Receipt) error {
+			if posts++; posts > 1 {
+				return errors.New("posted already")
+			}
+			return nil
+		}
+	}), steps, "posted already")
 }
 
 // A careless writer stores what store makes of each batch, and promises what it is told to.

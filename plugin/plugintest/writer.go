@@ -179,7 +179,10 @@ func (h WriterHarness[T]) survives(t *testing.T, fault stream.Fault, mayFail fun
 	tr.Hooks = []container.Hooks{{Done: func(_ context.Context, _ container.Report, err error) { failure = err }}}
 	report, err := expect(t.Context(), tr.Job, nil)
 	switch {
-	case failure != nil && mayFail(tr.promises, failure):
+	case errors.Is(failure, errInjected) && mayFail(tr.promises, failure):
+		if stored := texts(tr.stored()); len(slices.Compact(slices.Sorted(slices.Values(stored)))) < len(stored) {
+			return errors.New("the job failed, as it may, but left a record twice")
+		}
 		return skip("the writer does not promise to get over it")
 	case err != nil:
 		return err

@@ -1,7 +1,7 @@
 // Package stream provides in-memory plugins, for unit-testing pipelines and for joining
 // them to the rest of a program, and DataX's streamreader and streamwriter.
 //
-// Records come from a slice, an iterator, a Go channel or a generator, and go to a
+// Records come from a slice, an iterator, pages, a Go channel or a generator, and go to a
 // [Collector], a Go channel or nowhere. [FaultyReader] and [FaultyWriter] make any plugin
 // fail or dawdle at a chosen call.
 package stream
@@ -88,6 +88,27 @@ func FromSeq[T any](records iter.Seq[T]) plugin.Reader[T] {
 	})
 }
 
+// FromPages reads the pages 1, 2 and so on that fetch returns, up to the first that is empty,
+// as one task. After a [plugin.Transient] error it starts again from page 1, where that is safe.
+func FromPages[T any](fetch func(ctx context.Context, page int) ([]T, error)) plugin.Reader[T] {
+	return fixed(plugin.Source[T]{Repeatable: true, Read: func(ctx context.Context, _ plugin.Task, out plugin.Sender[T]) error {
+		for page := 1; ; page++ {
+			records, err := fetch(ctx, page)
+			if err != nil {
+				return fmt.Errorf("page %d: %w", page, err)
+			}
+			for _, rec := range records {
+				if err := out.Send(rec); err != nil {
+					return err
+				}
+			}
+			if err := out.Flush(); err != nil || len(records) == 0 {
+				return err
+			}
+		}
+	}})
+}
+
 // FromChan reads until records is closed, as one task. Whenever the channel is empty,
 // what has been received goes on to the writer; and that is never a stall.
 func FromChan[T any](records <-chan T) plugin.Reader[T] {
@@ -111,10 +132,12 @@ func FromChan[T any](records <-chan T) plugin.Reader[T] {
 			}
 		}
 	}
-	idle := func(context.Context, plugin.Task) (plugin.Activity, error) {
-		return plugin.Activity{Working: true}, nil
-	}
-	return fixed(plugin.Source[T]{Read: read, Lifecycle: plugin.Lifecycle{Probe: idle}})
+	return fixed(plugin.Source[T]{Read: read, Lifecycle: plugin.Lifecycle{Probe: neverStalls}})
+}
+
+// neverStalls is the Probe of a plugin whose other end takes as long as it likes.
+func neverStalls(context.Context, plugin.Task) (plugin.Activity, error) {
+	return plugin.Activity{Working: true}, nil
 }
 
 // WithSchema declares the schema, and the key if any, of a reader that does not know it.

@@ -121,3 +121,13 @@ func ExampleFaultyWriter() {
 	fmt.Println(sink.Records(), report.Retries, err)
 	// Output: [1 2 3] 1 <nil>
 }
+
+func TestFromPagesConforms(t *testing.T) {
+	plugintest.TestReader(t, plugintest.ReaderHarness[int]{New: func(_ *testing.T, n int) (plugin.Reader[int], []int) {
+		all := make([]int, n)
+		for i := range all {
+			all[i] = i
+		}
+		return stream.FromPages(func(_ context.Context, page int) ([]int, error) { return all[min(n, 70*(page-1)):min(n, 70*page)], nil }), all
+	}})
+}

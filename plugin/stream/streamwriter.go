@@ -51,6 +51,7 @@ func (p writerParams) open(_ context.Context, env plugin.Env, _ []plugin.Table) 
 		w.delimiter = *p.FieldDelimiter
 	}
 	sink := plugin.Sink[plugin.Record]{Promises: plugin.Promises{AutoCommit: true}, Begin: w.begin}
+	sink.Probe = neverStalls // a pager may hold the output, and sleepTime be long
 	if p.file() != "" {
 		sink.Prepare = func(context.Context) error {
 			if err := os.MkdirAll(p.Path, 0o777); err != nil {

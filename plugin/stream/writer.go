@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -42,9 +41,6 @@ func (c *Collector[T]) Records() []T {
 	}
 	return records
 }
-
-// All iterates over [Collector.Records].
-func (c *Collector[T]) All() iter.Seq[T] { return slices.Values(c.Records()) }
 
 // Open implements [plugin.Writer].
 func (c *Collector[T]) Open(_ context.Context, env plugin.Env, _ []plugin.Table) (plugin.Sink[T], error) {

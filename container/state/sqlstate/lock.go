@@ -61,7 +61,7 @@ type sessionLock struct {
 	conn *sql.Conn // nil while it is lost
 }
 
-var errTakenOver = fmt.Errorf("the connection was lost for a while, and %w", state.ErrLocked)
+var errTakenOver = fmt.Errorf("the connection was lost for a while or is shared by a pooler, and %w", state.ErrLocked)
 
 func lockSession(ctx context.Context, db *sql.DB, j *journal, token []byte) (holder, error) {
 	l := &sessionLock{db: db, journal: j, token: token}
@@ -116,20 +116,28 @@ func (l *sessionLock) reacquire(ctx context.Context) error {
 	if lockErr != nil && !errors.Is(lockErr, state.ErrLocked) {
 		return lockErr
 	}
+	if err := l.checkOwner(ctx); err != nil {
+		return err
+	}
+	return lockErr // the server has yet to notice that the old connection is gone
+}
+
+func (l *sessionLock) checkOwner(ctx context.Context) error {
 	owner, err := l.journal.get(ctx, l.conn, ownerName)
 	if err == nil && !bytes.Equal(owner, l.token) {
 		return errTakenOver
 	}
-	// If it is ours and locked, the server has yet to notice that the old connection is gone.
-	return errors.Join(lockErr, err)
+	return err
 }
 
 func (l *sessionLock) use(ctx context.Context, f func(querier) error) (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for deadline, wait := time.Now().Add(patience), time.Duration(0); ; wait = min(2*wait+50*time.Millisecond, 5*time.Second) {
-		if err = nil; l.conn == nil {
+		if l.conn == nil {
 			err = l.reacquire(ctx)
+		} else {
+			err = l.checkOwner(ctx) // a pooler may have lent the session, and its lock, to another run
 		}
 		if err == nil {
 			if err = f(l.conn); err == nil || ping(ctx)(l.conn) == nil {

@@ -1,10 +1,10 @@
 // Package sqlstate keeps the state of jobs in a database, for services that have no disk.
 //
 // The state is in the table sluice_state, which is created if it is missing. A run holds
-// a lock of the server, and so one connection, while it lasts; a pooler that lends
-// connections by the transaction cannot be used. The lock ends at once with the run's
-// process, and within about a minute with its machine. A run that loses its connection
-// takes the lock again, unless another run has had it meanwhile.
+// a lock of the server, and so one connection, while it lasts; give it a connection
+// of its own, and not one that a pooler lends by the transaction. The lock ends at once with
+// the run's process, and within about a minute with its machine. A run that loses its
+// connection takes the lock again, and fails if another run has had it meanwhile.
 //
 // The package links no driver. Package stateurl opens a store from a URL.
 package sqlstate
