@@ -15,6 +15,8 @@ import (
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
+	"github.com/sluice-etl/sluice/plugin/file/csv"
+	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/excel"
 	"github.com/sluice-etl/sluice/plugin/file/jsonl"
 	"github.com/sluice-etl/sluice/plugin/file/parquet"
@@ -101,7 +103,7 @@ func rewrite(t *testing.T, path, old, with string) {
 	}
 }
 
-func fileSystem(t *testing.T, format file.Format, editable bool) system {
+func fileSystem(t *testing.T, format driver.Format, editable bool) system {
 	dir := t.TempDir()
 	s := system{
 		read: func(table string) reader {
@@ -140,7 +142,7 @@ func TestEveryCopyBetweenSystemsPassesAndOneMicrosecondFailsIt(t *testing.T) {
 		"postgres": postgresSystem(pg),
 		"mariadb":  mysqlSystem(testserver.NewDatabase(t, testserver.MariaDB)),
 		"sqlite":   sqliteSystem(newSQLite(t)),
-		"csv":      fileSystem(t, file.CSV{}, true),
+		"csv":      fileSystem(t, csv.Format{}, true),
 		"jsonl":    fileSystem(t, jsonl.Format{}, true),
 		"parquet":  fileSystem(t, parquet.Format{}, false),
 	}
@@ -244,7 +246,7 @@ func TestEndlessDatesAreNoDifference(t *testing.T) {
 	pg.Exec(t, `create table t (id int primary key, day date, created timestamp, seen timestamptz)`,
 		`insert into t values (1, 'infinity', '-infinity', 'infinity'), (2, '2024-02-29', '2024-01-02 03:04:05', '2024-01-02 03:04:05Z')`)
 	for name, to := range map[string]system{
-		"csv": fileSystem(t, file.CSV{}, false), "jsonl": fileSystem(t, jsonl.Format{}, false),
+		"csv": fileSystem(t, csv.Format{}, false), "jsonl": fileSystem(t, jsonl.Format{}, false),
 		"excel": fileSystem(t, excel.Format{}, false), "sqlite": sqliteSystem(newSQLite(t)),
 	} {
 		j := job{Reader: postgresSystem(pg).read("t"), Writer: to.write("t")}

@@ -139,6 +139,18 @@ func TestARunThatLosesItsConnectionGoesOnUnlessAnotherHasRun(t *testing.T) {
 	})
 }
 
+// A pooler can lend one session to two runs, whose locks then both succeed.
+func TestARunThatKeepsItsLockNoticesAnotherOwner(t *testing.T) {
+	onServers(t, func(t *testing.T, d *testserver.Database) {
+		j := lock(t, d.URL, "job")
+		d.Exec(t, "update sluice_state set value = 'another'")
+		if err := j.Put(t.Context(), "job", []byte("stale")); !errors.Is(err, state.ErrLocked) {
+			t.Errorf("got %v", err)
+		}
+		check(t, j.Unlock(t.Context()))
+	})
+}
+
 func TestDatabasesOfOneServerDoNotShareLocks(t *testing.T) {
 	onServers(t, func(t *testing.T, d *testserver.Database) {
 		a, b := lock(t, d.URL, "job"), lock(t, d.Server.NewDatabase(t).URL, "job")

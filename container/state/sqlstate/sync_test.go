@@ -1,4 +1,4 @@
-package acceptance
+package sqlstate_test
 
 import (
 	"database/sql"
