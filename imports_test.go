@@ -46,7 +46,7 @@ func TestPackagesLinkOnlyWhatTheyMay(t *testing.T) {
 		"plugin/file":      {"plugin", errgroup, "golang.org/x/text", "github.com/klauspost/compress"},
 		"exchanger":        {"channel", "plugin", rate},
 		"container":        engine,
-		"config":           append(engine, "config", "github.com/mitchellh/mapstructure", "go.yaml.in/yaml/v3", "github.com/google/jsonschema-go", "golang.org/x/text"),
+		"config":           append(engine, "config", "github.com/mitchellh/mapstructure", "go.yaml.in/yaml/v3", "golang.org/x/text"),
 	} {
 		for _, path := range links(t, "./"+name)[name] {
 			if !under(path, allowed...) && !under(path, "internal") {

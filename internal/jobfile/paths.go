@@ -30,7 +30,7 @@ func (l *load) stdout() (use Stdout) {
 		params := entry.Writer.Parameter.node
 		path, printing := params.Member("path"), params.Member("print")
 		switch {
-		case path != nil && path.Text == "-":
+		case path != nil && (path.Text == "-" || path.Text == "/dev/stdout"):
 			return StdoutFile
 		case entry.Writer.Name == "streamwriter" && path == nil && (printing == nil || !strings.EqualFold(printing.Text, "false")):
 			use = StdoutLines

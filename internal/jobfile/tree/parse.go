@@ -1,12 +1,12 @@
 package tree
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"path/filepath"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // The limits of a file.
@@ -22,7 +22,11 @@ func Parse(name string, data []byte) (*Node, error) {
 	if len(data) > MaxSize {
 		return nil, &Error{Position{name, 1, 1}, fmt.Sprintf("the file is over %d MiB; is it a job file?", MaxSize>>20)}
 	}
-	text := decodeText(data)
+	// Windows programs save a byte-order mark, or UTF-16.
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return nil, &Error{Position{name, 1, 1}, err.Error()}
+	}
 	start := strings.TrimLeft(text, " \t\r\n")
 	if start == "" {
 		return nil, &Error{Position{name, 1, 1}, "the file is empty"}
@@ -33,24 +37,6 @@ func Parse(name string, data []byte) (*Node, error) {
 	default:
 		return parseJSON(name, text)
 	}
-}
-
-// decodeText drops a byte-order mark, and reads the UTF-16 that Windows programs save.
-func decodeText(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}):
-		order = binary.BigEndian
-	default:
-		return strings.TrimPrefix(string(data), "\uFEFF")
-	}
-	units := make([]uint16, len(data)/2-1)
-	for i := range units {
-		units[i] = order.Uint16(data[2+2*i:])
-	}
-	return string(utf16.Decode(units))
 }
 
 // A budget keeps a file within the limits, whatever its aliases multiply.
