@@ -45,7 +45,7 @@ from_conda() {
 }
 
 install_servers() {
-	from_debian postgresql mariadb-server sqlite3 openssh-server python3-pyftpdlib python3-openssl time
+	from_debian postgresql pgbouncer mariadb-server sqlite3 openssh-server python3-pyftpdlib python3-openssl time
 	from_conda duckdb duckdb-cli
 	from_conda minio minio-server
 	from_conda temporal temporalio-cli
