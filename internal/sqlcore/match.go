@@ -48,14 +48,16 @@ func (s *sink) match(t *target, table *Table) error {
 		return err
 	}
 	for _, r := range t.routes {
-		if err := s.planConversions(r); err != nil {
+		if err := s.checkConversions(r); err != nil {
 			return err
 		}
 	}
-	for i, c := range first.conversions {
-		if !slices.ContainsFunc(t.routes, func(r *route) bool { return r.conversions[i].From.Type != c.From.Type }) {
-			t.load.Columns[i].From = c.From
+	for i, field := range first.fields {
+		from := &first.source.Schema[field]
+		if slices.ContainsFunc(t.routes, func(r *route) bool { return r.source.Schema[r.fields[i]].Type != from.Type }) {
+			from = new(plugin.Column)
 		}
+		t.load.Columns[i].From = from
 	}
 	return nil
 }
@@ -85,12 +87,15 @@ func (s *sink) matchColumns(t *target, table *Table, source plugin.Schema) ([]Co
 			return table.Columns, nil
 		}
 	}
-	matched := make([]Column, len(at))
+	matched, inOrder := make([]Column, len(at)), true
 	for i, column := range at {
 		if slices.Contains(at[:i], column) {
 			return nil, fmt.Errorf("column %s would be written twice", names[column])
 		}
-		matched[i] = table.Columns[column]
+		matched[i], inOrder = table.Columns[column], inOrder && column == i
+	}
+	if inOrder { // a job of many tables keeps no copy
+		return table.Columns[:len(at)], nil
 	}
 	return matched, nil
 }
@@ -163,62 +168,4 @@ func (r *route) sourceKey() []string {
 		key = append(key, r.matched[i].Name)
 	}
 	return key
-}
-
-func (s *sink) planConversions(r *route) error {
-	t := r.target
-	r.fields, r.conversions = nil, nil
-	names := columnNames(r.matched)
-	for _, c := range t.load.Columns {
-		field := slices.Index(names, c.Name)
-		from, to := r.source.Schema[field], c.Column
-		to.NotNull = to.NotNull && !c.FillsNull
-		if t.Loose {
-			to = unlimited(to)
-			if from.System == to.System && from.Type == to.Type && from.Kind == to.Kind {
-				to.Kind = plugin.KindNull
-			}
-		}
-		if t.Receive != nil {
-			to = t.Receive(from, to)
-		}
-		if s.noZone != nil && needsZone(from.Kind, to.Kind) {
-			return fmt.Errorf("column %s: a time zone is needed to make %s values of %s ones, and %w; name one in common.column.timeZone", c.Name, to.Kind, from.Kind, s.noZone)
-		}
-		if t.Created {
-			to.Override = from.Override
-		}
-		if slices.Contains(t.load.Key, c.Name) && !to.NotNull && !from.NotNull {
-			// NULL conflicts with nothing, so the row would be added by every attempt.
-			to.NotNull = s.mode == database.Upsert && !s.dataX
-			t.repeats = t.repeats || !to.NotNull
-		}
-		conversion := plugin.Conversion{From: from, To: to, Formats: s.env.Formats, Round: s.round && to.Override == "", EpochMillis: s.dataX}
-		if _, err := plugin.NewConverter(conversion); err != nil {
-			return err
-		}
-		r.fields, r.conversions = append(r.fields, field), append(r.conversions, conversion)
-	}
-	return nil
-}
-
-// unlimited returns a column without the sizes that a loose database does not enforce.
-func unlimited(c plugin.Column) plugin.Column {
-	c.Length, c.Precision = 0, 0
-	return c
-}
-
-// newBatch returns the batch of one transaction.
-func (s *sink) newBatch(r *route) (*Batch, error) {
-	b := &Batch{row: make([]plugin.Value, len(r.fields)), special: r.target.Special, round: s.round}
-	for i, conversion := range r.conversions {
-		c, err := plugin.NewConverter(conversion)
-		if err != nil {
-			return nil, err
-		}
-		kind := conversion.To.Kind
-		isNumber := kind >= plugin.KindInt && kind <= plugin.KindFloat64 || kind == plugin.KindDecimal
-		b.columns = append(b.columns, converter{c, r.fields[i], &r.target.load.Columns[i], s.emptyAsNull && isNumber, conversion.To.Override})
-	}
-	return b, nil
 }

@@ -16,7 +16,7 @@ func (s *sink) design(t *target) (*Table, error) {
 	if listed != nil && len(listed) != len(source.Schema) {
 		listed = nil // match reports it
 	}
-	table := &Table{Name: t.name}
+	table := &Table{Name: t.name, Columns: make([]Column, 0, len(source.Schema))}
 	names, byFolded := source.Schema.Names(), map[string]string{}
 	for i, c := range source.Schema {
 		if listed != nil {

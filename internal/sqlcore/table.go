@@ -77,8 +77,9 @@ type Column struct {
 	Sequence string
 	// Unordered says that ORDER BY and "<" disagree on it, as with MySQL's ENUM.
 	Unordered bool
-	// From is, among the columns of a [Load], the source's column, unless its sources' types differ.
-	From plugin.Column
+	// From is set among the columns of a [Load]: to the source's column, or to the zero one if
+	// its sources' types differ.
+	From *plugin.Column
 }
 
 // asRead returns the column as that of a record.

@@ -64,11 +64,10 @@ type route struct {
 	source plugin.Table
 	target *target
 	// matched holds the column of each field. fields holds the field of each column that
-	// is written, and conversions how it is converted.
-	matched     []Column
-	fields      []int
-	conversions []plugin.Conversion
-	order       plugin.Order
+	// is written.
+	matched []Column
+	fields  []int
+	order   plugin.Order
 }
 
 func (t *target) stagingName() Name { return Name{t.name.Schema, t.staging} }

@@ -27,7 +27,7 @@ func (f *facts) newGuard(c *sqlcore.Column) guard {
 	t := parseType(c.Type)
 	switch c.Base {
 	case "float", "double":
-		return floatGuard(t, (f.mariaDB || t.args != "") && hasSignedZero(c.From))
+		return floatGuard(t, (f.mariaDB || t.args != "") && hasSignedZero(*c.From))
 	case "decimal":
 		return guardDecimal
 	case "bit":

@@ -20,11 +20,13 @@ func (c *conn) Tables(ctx context.Context, schema string) ([]sqlcore.Name, error
 }
 
 // baseType gives, as b, the type under the domains of the type a.atttypid.
+// OFFSET keeps the planner from reading every type for each column.
 const baseType = `LATERAL (
 	WITH RECURSIVE chain (oid, modifier, depth) AS (
 		SELECT a.atttypid, a.atttypmod, 0
 		UNION ALL
-		SELECT typbasetype, greatest(modifier, typtypmod), depth + 1 FROM chain JOIN pg_type USING (oid) WHERE typtype = 'd')
+		SELECT typbasetype, greatest(modifier, typtypmod), depth + 1
+		FROM chain, LATERAL (SELECT typbasetype, typtypmod FROM pg_type WHERE oid = chain.oid AND typtype = 'd' OFFSET 0) under)
 	SELECT oid::int8, modifier, format_type(oid, -1) AS base, (SELECT typtype = 'e' OR typname = 'citext' FROM pg_type WHERE oid = chain.oid) AS textual
 	FROM chain ORDER BY depth DESC LIMIT 1) b`
 
@@ -155,6 +157,7 @@ func (info *tableInfo) table() *sqlcore.Table {
 	t := &sqlcore.Table{
 		Name: info.Name, ForeignKeys: info.ForeignKeys, Heirs: info.Heirs, Rows: info.Size.Rows, Bytes: info.Size.Bytes,
 		View: info.View, Restricted: info.Restricted, NoBulk: info.NoBulk,
+		Columns: make([]sqlcore.Column, 0, len(info.Columns)),
 	}
 	if info.Size.Paged {
 		t.Pages = max(info.Size.Pages, 1)
