@@ -31,7 +31,7 @@ type ReaderParams struct {
 	Connection []ReaderConnection `doc:"Databases with their tables or queries, in place of url."`
 
 	Column        []string `doc:"Names or SQL expressions to read. All columns if absent or *."`
-	ExcludeColumn []string `doc:"Columns to leave out of *."`
+	ExcludeColumn []string `doc:"Columns to leave out, when column is absent or *."`
 	Where         string   `doc:"A SQL condition on the rows of each table."`
 
 	SplitPk     string             `doc:"The column, or columns with commas between, by which a large table is split into tasks. auto finds the key."`
@@ -154,6 +154,9 @@ func ReaderFromParams[Pool comparable](driver Driver[Pool], p ReaderParams) (plu
 	}
 	for i, c := range p.Connection {
 		add(fmt.Sprintf("connection[%d].", i), c.JdbcURL, c.Table, c.QuerySQL)
+	}
+	if len(p.Connection) > 0 && len(connected) == 0 { // beside querySql, DataX ignores these
+		config.Columns, config.Where = nil, ""
 	}
 	if e := strings.ToLower(p.MandatoryEncoding); e != "" && e != "utf8" && e != "utf-8" {
 		errs = append(errs, plugin.BadParam("mandatoryEncoding", "text is converted by the server; to read bytes that it holds under the wrong encoding, convert them in column"))

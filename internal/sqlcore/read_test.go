@@ -64,6 +64,8 @@ func TestWrongReadsAreExplainedAndNotRetried(t *testing.T) {
 			"no column di, only id, doc":      {Table: list{"orders"}, SplitPk: "di"},
 			"no dependable order":             {Table: list{"orders"}, SplitPk: "doc"},
 			"gives no columns":                {Query: "DELETE FROM orders"},
+			"belongs in it":                   {Query: "SELECT * FROM orders", ExcludeColumn: list{"doc"}},
+			"out of the list":                 {Table: list{"orders"}, Column: list{"*", "1"}, ExcludeColumn: list{"doc"}},
 			"set state":                       {Table: list{"orders"}, Incremental: &sqlcore.IncrementalParams{Column: "id"}},
 		} {
 			if report := Fail(s, job{Reader: s.reader(p), Writer: stream.Discard[plugin.Record]()}, want); report.Retries > 0 {
@@ -175,4 +177,10 @@ func TestReaderPreSQLChoosesTheDatabase(t *testing.T) {
 			PreSQL: list{"SELECT id FROM t"}, Connection: []sqlcore.ReaderConnection{{JdbcURL: []plugin.Secret{s.url, ready.url}, Table: list{"t"}}},
 		})}), "0")
 	})
+}
+
+func TestColumnAndWhereAreIgnoredBesideQuerySQL(t *testing.T) {
+	s := newSQLite(t)
+	connection := []sqlcore.ReaderConnection{{JdbcURL: []plugin.Secret{s.url}, QuerySQL: list{"SELECT 1, 2"}}}
+	Equal(s, Read(s, job{Reader: s.reader(reading{Connection: connection, Column: list{"id"}, Where: "1 = 0"})}), "1|2")
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -29,11 +30,15 @@ type reader[Pool comparable] struct {
 
 func (r *reader[Pool]) Open(ctx context.Context, env plugin.Env) (plugin.Source[plugin.Record], error) {
 	c := r.config
-	if c.Query != "" && (c.Where != "" || !everyColumn(c.Columns) || len(c.ExcludeColumns) > 0) {
-		return plugin.Source[plugin.Record]{}, errors.New("a query is read as it is: Columns and Where belong in it")
+	configs := withShards(database.Shard[Pool]{URL: c.URL, Pool: c.Pool, Table: c.Table, Query: c.Query}, c.Shards)
+	hasQuery := slices.ContainsFunc(configs, func(s database.Shard[Pool]) bool { return s.Query != "" })
+	switch {
+	case hasQuery && (c.Where != "" || !everyColumn(c.Columns) || len(c.ExcludeColumns) > 0):
+		return plugin.Source[plugin.Record]{}, errors.New("a query is read as it is: the choice of columns and rows belongs in it")
+	case len(c.ExcludeColumns) > 0 && !everyColumn(c.Columns):
+		return plugin.Source[plugin.Record]{}, errors.New("columns can be excluded only from all columns; leave them out of the list instead")
 	}
-	shards, err := openShards(ctx, r.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Logger: env.Logger}, c.Session,
-		withShards(database.Shard[Pool]{URL: c.URL, Pool: c.Pool, Table: c.Table, Query: c.Query}, c.Shards))
+	shards, err := openShards(ctx, r.driver, Endpoint[Pool]{Username: c.Username, Password: c.Password, Logger: env.Logger}, c.Session, configs)
 	if err != nil {
 		return plugin.Source[plugin.Record]{}, err
 	}

@@ -23,7 +23,8 @@ type ReaderConfig[Pool comparable] struct {
 	// Table is a name as SQL would have it, a range such as "t_[00-31]", a glob such as
 	// "sales.*", or several of these with commas between. "*" is the whole database.
 	Table string
-	// Query is a statement whose result is read, in place of Table. It is never split.
+	// Query is a statement whose result is read, in place of Table. It is never split, and
+	// cannot go with Columns, ExcludeColumns or Where.
 	Query string
 
 	// Shards are read as well as, or in place of, the above.
@@ -31,7 +32,7 @@ type ReaderConfig[Pool comparable] struct {
 
 	// Columns are names or SQL expressions. None, or "*", means every column.
 	Columns []string
-	// ExcludeColumns are left out of every column.
+	// ExcludeColumns are left out of every column, in place of Columns.
 	ExcludeColumns []string
 	// Where is a SQL condition on the rows of each table.
 	Where string
@@ -44,7 +45,8 @@ type ReaderConfig[Pool comparable] struct {
 	// Incremental, if it names a column, reads only what earlier runs have not.
 	Incremental Incremental
 
-	// Session holds statements to run on each new connection.
+	// Session holds statements to run on each new connection. They are refused behind a
+	// pooler that shares sessions between transactions.
 	Session []string
 }
 
@@ -108,7 +110,7 @@ type WriterConfig[Pool comparable] struct {
 	// PreSQL runs once before the first record and PostSQL once after the last, each
 	// statement committed by itself. One that holds "@table" runs for each table.
 	PreSQL, PostSQL []string
-	// Session holds statements to run on each new connection.
+	// Session is as in [ReaderConfig].
 	Session []string
 
 	// Round rounds numbers and times to what their columns hold, as an INSERT would, and

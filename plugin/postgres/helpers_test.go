@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,4 +55,14 @@ func newRole(t *testing.T, db *testserver.Database, grants ...string) string {
 		db.Exec(t, strings.ReplaceAll(grant, "@role", role))
 	}
 	return db.URLAs(role, "pw")
+}
+
+// version returns the major version of the server.
+func version(t *testing.T) int {
+	t.Helper()
+	number, err := strconv.Atoi(newDatabase(t).Value(t, "SHOW server_version_num"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return number / 10000
 }

@@ -3,6 +3,9 @@
 // Rows are read in the binary format, by tasks that share one snapshot, and written with
 // COPY. A URL is libpq's or JDBC's. From a Pool, connections are taken for good and closed
 // when the run ends, so that a job neither starves the host nor changes its sessions.
+//
+// The fields of the configs, the write modes and [database.Incremental] are in package
+// [database], which all SQL connectors share.
 package postgres
 
 import (

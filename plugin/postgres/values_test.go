@@ -22,18 +22,17 @@ type sample struct {
 
 const awkward = "a\nb\rc\td,e\"f\\g\\N'\\.é😀 "
 
-func builtIn() []sample {
-	return []sample{
+func builtIn(version int) []sample {
+	samples := []sample{
 		{"boolean", []string{"t", "f"}},
 		{"smallint", []string{"-32768", "32767"}},
 		{"integer", []string{"-2147483648", "2147483647"}},
 		{"bigint", []string{"-9223372036854775808", "9223372036854775807"}},
 		{"real", []string{"1234567.9", "1e-45", "3.4028235e38", "NaN", "-Infinity"}},
 		{"double precision", []string{"0.1", "5e-324", "1.7976931348623157e308", "NaN", "Infinity"}},
-		{"numeric", []string{"0", "0.00", "-0.00001230", "10000", "1e-20", "1e40", "123456789." + strings.Repeat("987654321", 6), "NaN", "-Infinity"}},
+		{"numeric", []string{"0", "0.00", "-0.00001230", "10000", "1e-20", "1e40", "123456789." + strings.Repeat("987654321", 6), "NaN"}},
 		{"numeric(20,2)", []string{"123456789012345678.91", "-0.01", "5"}},
 		{"numeric(10,2)", []string{"12345678.90", "-0.10", "5", "NaN"}},
-		{"numeric(5,-2)", []string{"1234500"}},
 		{"date", []string{"2024-02-29", "0001-01-01", "0044-03-15 BC", "0001-02-29 BC", "5874897-12-31", "infinity", "-infinity"}},
 		{"time", []string{"00:00:00", "23:59:59.999999", "24:00:00"}},
 		{"timestamp", []string{"2024-01-02 03:04:05.678901", "1969-12-31 23:59:59.999999", "4713-01-01 00:00:00.5 BC", "294276-12-31 23:59:59.999999", "infinity"}},
@@ -49,6 +48,10 @@ func builtIn() []sample {
 		{"mood", []string{"so so"}},
 		{"price", []string{"1.50"}},
 	}
+	if version >= 15 {
+		samples = append(samples, sample{"numeric", []string{"-Infinity"}}, sample{"numeric(5,-2)", []string{"1234500"}})
+	}
+	return samples
 }
 
 func native() []sample {
@@ -85,7 +88,7 @@ func table(samples []sample) (create, fill string) {
 
 func TestEveryTypeArrivesUnchanged(t *testing.T) {
 	const all = "SELECT t::text FROM t ORDER BY id"
-	for name, samples := range map[string][]sample{"binary": builtIn(), "text": append(builtIn(), native()...)} {
+	for name, samples := range map[string][]sample{"binary": builtIn(version(t)), "text": append(builtIn(version(t)), native()...)} {
 		t.Run(name, func(t *testing.T) {
 			create, fill := table(samples)
 			source := newDatabase(t, ownTypes, create, fill)
