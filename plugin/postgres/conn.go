@@ -22,6 +22,8 @@ type conn struct {
 	hangUp func()
 	// transaction is what the last transactionQuery gave.
 	transaction string
+	// violations holds the codes with which each table has refused rows, for later tasks' screeners.
+	violations map[sqlcore.Name][]string
 }
 
 func (c *conn) Exec(ctx context.Context, statements ...string) (changed int64, err error) {

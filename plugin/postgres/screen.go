@@ -28,8 +28,7 @@ type screener struct {
 	conn *conn
 	load *sqlcore.Load
 
-	// met holds the codes of the violations so far, and known how many of them rules covers.
-	met   []string
+	// known is how many of the connection's violations rules covers.
 	known int
 
 	rules   []rule
@@ -45,7 +44,7 @@ type rule struct {
 }
 
 func (s *screener) Write(ctx context.Context, batch *sqlcore.Batch) error {
-	if s.known < len(s.met) {
+	if s.known < len(s.met()) {
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
@@ -56,11 +55,17 @@ func (s *screener) Write(ctx context.Context, batch *sqlcore.Batch) error {
 		}
 	}
 	err := s.Loader.Write(ctx, batch)
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains(s.met, server.Code) {
-		s.met = append(s.met, server.Code)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains(s.met(), server.Code) {
+		if s.conn.violations == nil {
+			s.conn.violations = map[sqlcore.Name][]string{}
+		}
+		s.conn.violations[s.load.Table.Name] = append(s.met(), server.Code)
 	}
 	return err
 }
+
+// met returns the codes of the violations so far.
+func (s *screener) met() []string { return s.conn.violations[s.load.Table.Name] }
 
 func (s *screener) screen(ctx context.Context, batch *sqlcore.Batch) error {
 	s.indexes = s.indexes[:0]
@@ -81,15 +86,15 @@ func (s *screener) screen(ctx context.Context, batch *sqlcore.Batch) error {
 
 func (s *screener) prepare(ctx context.Context) (err error) {
 	d, table := spelling(), s.load.Table
-	s.known, s.rules, s.arrays = len(s.met), nil, newColumnArrays(s.load.Columns)
-	if slices.Contains(s.met, checkViolation) {
+	s.known, s.rules, s.arrays = len(s.met()), nil, newColumnArrays(s.load.Columns)
+	if slices.Contains(s.met(), checkViolation) {
 		err = s.addChecks(ctx)
 	}
-	if slices.Contains(s.met, foreignKeyViolation) && err == nil {
+	if slices.Contains(s.met(), foreignKeyViolation) && err == nil {
 		err = s.addForeignKeys(ctx)
 	}
 	var keys [][]string
-	if slices.Contains(s.met, uniqueViolation) && len(s.load.Key) == 0 {
+	if slices.Contains(s.met(), uniqueViolation) && len(s.load.Key) == 0 {
 		keys = s.load.WrittenKeys()
 	}
 	for _, key := range keys {
