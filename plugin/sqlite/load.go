@@ -144,10 +144,12 @@ func (l *loader) run(ctx context.Context, insert statement, first, values int) e
 	return insert.run(ctx)
 }
 
-// columnIn returns the column that ends a message such as "UNIQUE constraint failed: t.id".
+// columnIn returns the column that ends a message such as "UNIQUE constraint failed: t.id",
+// to which a driver may add a code in parentheses.
 func (l *loader) columnIn(message string) string {
 	for _, c := range l.load.Columns {
-		if strings.HasSuffix(message, ": "+l.load.Table.Name.Table+"."+c.Name) {
+		_, rest, found := strings.Cut(message, ": "+l.load.Table.Name.Table+"."+c.Name)
+		if found && (rest == "" || strings.HasPrefix(rest, " (")) {
 			return c.Name
 		}
 	}
