@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
@@ -45,7 +45,7 @@ type decoder struct {
 	schema  plugin.Schema
 	options driver.ReadOptions
 	// idle holds the row parsers of finished ranges, with their buffers.
-	idle sync.Pool
+	idle idle.List[rowParser]
 }
 
 // Inspect implements [driver.Format].
@@ -89,8 +89,8 @@ func (d *decoder) split(ctx context.Context, in *driver.Input, want int) ([]driv
 }
 
 func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) (err error) {
-	p, ok := d.idle.Get().(*rowParser)
-	if !ok {
+	p := d.idle.Take()
+	if p == nil {
 		if p, err = d.newRowParser(); err != nil {
 			return err
 		}

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 )
 
 // A framing is what stands around the rows of a file.
@@ -26,15 +26,15 @@ func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver
 		taken[c.Name] = true
 	}
 	begin := func(frame framing) func(io.Writer) (driver.RecordWriter, error) {
-		idle := new(sync.Pool)
+		closed := new(idle.List[writer])
 		return func(w io.Writer) (_ driver.RecordWriter, err error) {
-			jw, ok := idle.Get().(*writer)
-			if !ok {
+			jw := closed.Take()
+			if jw == nil {
 				if jw, err = newWriter(table.Schema, options.Env.Formats, frame); err != nil {
 					return nil, err
 				}
 			}
-			jw.w, jw.idle, jw.started = w, idle, false
+			jw.w, jw.idle, jw.started = w, closed, false
 			return jw, nil
 		}
 	}
@@ -79,7 +79,7 @@ func joinArray(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 // A writer writes rows as objects.
 type writer struct {
 	w       io.Writer
-	idle    *sync.Pool // takes the writer, with its buffer, once it is closed
+	idle    *idle.List[writer] // takes the writer, with its buffer, once it is closed
 	frame   framing
 	members []member
 	// moments spells dates and times in the job's patterns and zone. It is nil without any.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-etl/sluice/internal/testserver"
@@ -25,6 +27,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin/file/csv"
 
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
+	"github.com/sluice-etl/sluice/plugin/stream"
 )
 
 func TestConformance(t *testing.T) {
@@ -130,6 +133,59 @@ func TestSplitsInsideRowGroupsAgreeWithOnePass(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestLargePagesAreReadInWindows(t *testing.T) {
+	path := t.TempDir() + "/duck.parquet"
+	DuckDB(t, `COPY (SELECT hash(i) AS n, if(hash(i) %% 3 = 0 OR i > 49000, NULL, repeat('é' || hash(i), if(i = 7, 9999, i %% 4))) AS text,
+		if(i %% 5 = 0, NULL, [if(hash(i, x) %% 2 = 0, NULL, i * x) FOR x IN range(i %% 30)]) AS list FROM range(50000) r(i)) TO '%s' (DICTIONARY_SIZE_LIMIT 1)`, path)
+	// Ours are not made of blocks.
+	schema := plugin.Schema{{Name: "s", Kind: plugin.KindText}}
+	ours, _ := WriteFile(t, Format{}, Source(schema, plugin.NewRecord(schema, plugin.Text(strings.Repeat("abc", 1<<20)))), 1)
+	for path, inBlocks := range map[string]bool{path: true, ours: false} {
+		want := ReadFile(t, path, Format{})
+		for _, first := range []int64{0, int64(len(want.Records)) / 2} {
+			out := &checkingSender{t: t}
+			s, group := senderOf([]byte(Load(t, path)), out)
+			s.rows.unpacker.largePage = 0
+			Must(t, s.sendRows(group, first, group.NumRows))
+			Equal(t, slices.EqualFunc(out.sent, want.Records[first:], plugin.Record.Equal), true)
+			for _, c := range s.rows.chunks {
+				Equal(t, c.blocks.next > 1, inBlocks)
+			}
+		}
+	}
+
+	DuckDB(t, "COPY (SELECT repeat(i::text, 80) FROM range(100000) r(i)) TO '%s'", path) // a page of 40 MB
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	Must(t, Copy(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}), stream.Discard[plugin.Record](), 1).Err)
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 10<<20 {
+		t.Errorf("reading took %d bytes", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+// FuzzSnappyBlocks compares a page that is unpacked in blocks with the same unpacked whole.
+func FuzzSnappyBlocks(f *testing.F) {
+	f.Add([]byte("\x0cabcd\x01\x04\x0a\x02\x00\xf0\x00x"), uint16(12))
+	f.Add([]byte("\x00a\x0a\x02\x00"), uint16(4))
+	first := s2.EncodeSnappy(nil, bytes.Repeat([]byte("ab"), snappyBlockBytes/2))[3:]
+	f.Fuzz(func(t *testing.T, last []byte, lastSize uint16) {
+		size := snappyBlockBytes + int(lastSize)
+		b := snappyBlocks{packed: slices.Concat(binary.AppendUvarint(nil, uint64(size)), first, last)}
+		want, wantErr := s2.Decode(nil, b.packed)
+		if !b.find(size) {
+			return
+		}
+		var got []byte
+		var err error
+		for b.left > 0 && err == nil {
+			got, err = b.appendNext(got)
+		}
+		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
+			t.Errorf("in blocks: %v; whole: %v", err, wantErr)
+		}
+	})
 }
 
 func TestARowGroupIsCutOnlyToFeedTheChannels(t *testing.T) {
@@ -339,31 +395,39 @@ func FuzzFile(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		r := bytes.NewReader(content)
-		opened := &openFile{ReaderAtCloser: struct {
-			io.ReaderAt
-			io.Closer
-		}{ReaderAt: r}, size: r.Size()}
-		if opened.load() != nil {
-			return
+		s, group := senderOf(content, &checkingSender{t: t})
+		if s != nil && !slices.ContainsFunc(group.Columns, func(c format.ColumnChunk) bool { return c.MetaData.NumValues > 1e5 }) {
+			s.rows.unpacker.largePage = len(content) % 2 * wholePageBytes
+			_ = s.sendRows(group, 1, min(group.NumRows, 1e5))
 		}
-		fields, err := opened.fields(nil)
-		if err != nil || len(opened.groups) == 0 || slices.ContainsFunc(opened.groups[0].Columns, func(c format.ColumnChunk) bool { return c.MetaData.NumValues > 1e5 }) {
-			return
-		}
-		schema := make(plugin.Schema, len(fields))
-		rows := new(rowReader)
-		rows.open(opened, fields)
-		s := newSender(rows, schema, fields, make([]*plugin.Converter, len(fields)), &checkingSender{t: t})
-		_ = s.sendRows(&opened.groups[0], 1, min(opened.groups[0].NumRows, 1e5))
 	})
+}
+
+// senderOf returns a sender for a file and its first row group, or nil.
+func senderOf(content []byte, out plugin.Sender[plugin.Record]) (*sender, *format.RowGroup) {
+	r := bytes.NewReader(content)
+	opened := &openFile{ReaderAtCloser: struct {
+		io.ReaderAt
+		io.Closer
+	}{ReaderAt: r}, size: r.Size()}
+	if opened.load() != nil {
+		return nil, nil
+	}
+	fields, err := opened.fields(nil)
+	if err != nil || len(opened.groups) == 0 {
+		return nil, nil
+	}
+	rows := new(rowReader)
+	rows.open(opened, fields)
+	return newSender(rows, make(plugin.Schema, len(fields)), fields, make([]*plugin.Converter, len(fields)), out), &opened.groups[0]
 }
 
 // A checkingSender makes sure that what is sent as JSON or text is that.
 type checkingSender struct {
 	plugin.Sender[plugin.Record]
-	t   *testing.T
-	rec plugin.Record
+	t    *testing.T
+	rec  plugin.Record
+	sent []plugin.Record
 }
 
 func (s *checkingSender) Next() *plugin.Record       { return &s.rec }
@@ -375,5 +439,6 @@ func (s *checkingSender) Emit() error {
 			Value(s.t, v.Kind(), string(v.Bytes()))
 		}
 	}
+	s.sent, s.rec = append(s.sent, s.rec), plugin.Record{}
 	return nil
 }

@@ -8,13 +8,13 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 )
 
 // An openFile is a file whose footer has been read.
@@ -100,7 +100,7 @@ type decoder struct {
 	selected bool  // files may have other columns too
 	bytes    int64 // of all files
 	// idle holds the row readers of finished files, whose buffers are large.
-	idle sync.Pool
+	idle idle.List[rowReader]
 	last atomic.Pointer[knownFooter]
 }
 
@@ -201,8 +201,8 @@ func (d *decoder) open(ctx context.Context, in *driver.Input, isSplit bool) (*op
 }
 
 func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) error {
-	rows, ok := d.idle.Get().(*rowReader)
-	if !ok {
+	rows := d.idle.Take()
+	if rows == nil {
 		rows = new(rowReader)
 	}
 	defer d.idle.Put(rows)

@@ -46,6 +46,7 @@ func (r *rowReader) open(f *openFile, fields []*node) {
 			r.chunks[i].bind(f.schema.leaves[i])
 		}
 	}
+	r.unpacker.largePage = max(wholePageBytes/used, 2*snappyBlockBytes)
 }
 
 // start positions r at a row of group.
@@ -70,7 +71,7 @@ func (r *rowReader) start(group *format.RowGroup, row int64) error {
 // finish checks that the last row of a group was the last of every chunk.
 func (r *rowReader) finish() error {
 	for _, c := range r.chunks {
-		if c != nil && (c.entry < c.entries || c.unseen > 0) {
+		if c != nil && (c.entry < c.entries || c.laterEntries > 0 || c.unseen > 0) {
 			return c.fault(errors.New("it holds more values than its row group has rows"))
 		}
 	}

@@ -23,8 +23,6 @@ type values struct {
 	width  int
 	bounds []uint32
 	gap    uint32
-	// isUTF8: all are text, as one look at the whole page has shown.
-	isUTF8 bool
 
 	own      []byte // holds data, unless that lies in the page
 	integers []int64
@@ -45,9 +43,10 @@ func (v *values) decode(l *leaf, encoding format.Encoding, src []byte, count int
 		return nil
 	case l.physical == format.Boolean:
 		err = v.decodeBooleans(encoding, src)
-	case encoding == format.Plain && v.width == 0:
-		return v.findByteArrays()
 	case encoding == format.Plain:
+		if v.decodePlain(l.width, src, count); v.count < count {
+			return errShortPage
+		}
 	case encoding == format.ByteStreamSplit && v.width > 0:
 		v.own, err = new(bytestreamsplit.Encoding).DecodeFixedLenByteArray(v.own[:0], src, v.width)
 		v.data = v.own
@@ -60,27 +59,27 @@ func (v *values) decode(l *leaf, encoding format.Encoding, src []byte, count int
 	return err
 }
 
-// findByteArrays also wipes the lengths, so that data is UTF-8 only if each value is.
-func (v *values) findByteArrays() error {
-	if v.count > len(v.data)/4 {
-		return errShortPage
+// decodePlain reads as many plain values as src holds whole, but no more than most, and
+// returns the rest of src. It wipes their lengths, so that data is UTF-8 only if each value is.
+func (v *values) decodePlain(width int, src []byte, most int) (rest []byte) {
+	if v.width, v.gap = width, 0; width > 0 {
+		v.count = min(most, len(src)/width)
+		v.data = src[:v.count*width]
+		return src[len(v.data):]
 	}
-	v.bounds, v.gap = resize(v.bounds, v.count+1), 4
-	data, bounds := v.data, v.bounds[:v.count]
-	at, end := uint64(0), uint64(len(data))
-	for i := range bounds {
-		if at+4 > end {
-			return errShortPage
+	v.bounds, v.gap = resize(v.bounds, min(most, len(src)/4)+1), 4
+	bounds, count, at := v.bounds, 0, 0
+	for ; count < most && at+4 <= len(src); count++ {
+		length := src[at : at+4]
+		end := uint64(at) + 4 + uint64(binary.LittleEndian.Uint32(length))
+		if end > uint64(len(src)) {
+			break
 		}
-		length := data[at : at+4]
-		bounds[i], at = uint32(at), at+4+uint64(binary.LittleEndian.Uint32(length))
 		binary.LittleEndian.PutUint32(length, 0)
+		bounds[count], at = uint32(at), int(end)
 	}
-	if at > end {
-		return errShortPage
-	}
-	v.bounds[v.count] = uint32(at)
-	return nil
+	bounds[count], v.count, v.data = uint32(at), count, src[:at]
+	return src[at:]
 }
 
 func (v *values) decodeBooleans(encoding format.Encoding, src []byte) error {

@@ -11,12 +11,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 )
 
 const (
@@ -36,7 +36,7 @@ type layout struct {
 	codec                 format.CompressionCodec
 	groupRows, groupBytes int64
 	// idle holds the chunk writers of finished files, whose buffers are large.
-	idle sync.Pool
+	idle idle.List[[]chunkWriter]
 }
 
 // Encoder implements [driver.Format].
@@ -144,8 +144,8 @@ type writer struct {
 
 func (l *layout) begin(w io.Writer) (_ driver.RecordWriter, err error) {
 	pw := &writer{layout: l, buffer: bufio.NewWriterSize(w, 64<<10)}
-	if idle, ok := l.idle.Get().(*[]chunkWriter); ok {
-		pw.chunks = *idle
+	if chunks := l.idle.Take(); chunks != nil {
+		pw.chunks = *chunks
 	} else if pw.chunks, err = l.newChunks(); err != nil {
 		return nil, err
 	}
