@@ -15,7 +15,7 @@ import (
 // and the hooks. They wait in a spool for as long as the attempt may yet be repeated.
 type attemptRejects[T any] struct {
 	*taskRun[T]
-	spool
+	spool spool
 	count atomic.Int64
 	// all is false if nobody would see more than the report shows.
 	all bool
@@ -40,7 +40,7 @@ func (a *attemptRejects[T]) take(ctx context.Context, describe func() exchanger.
 	switch {
 	case !keep:
 	case a.source.Repeatable:
-		err = a.add(reject)
+		err = a.spool.add(reject)
 	default: // there will be no other attempt, and this one may never end
 		err = a.announce(ctx, func(visit func(exchanger.Reject) error) error { return visit(reject) })
 	}
@@ -56,7 +56,7 @@ func (a *attemptRejects[T]) secure(ctx context.Context) error {
 	case a.count.Load() == 0:
 		return nil
 	case a.storesTasks():
-		return a.journal.saveRejects(ctx, a.plan.RunID, a.task.ID, a.each)
+		return a.journal.saveRejects(ctx, a.plan.RunID, a.task.ID, a.spool.each)
 	case a.mode == groupStep:
 		return a.deliver(ctx) // no step holds the state while tasks run
 	default:
@@ -71,7 +71,7 @@ func (a *attemptRejects[T]) deliver(ctx context.Context) error {
 	}
 	repeats := maps.Clone(a.earlier.counts)
 	a.delivered, a.deliverErr = true, a.announce(ctx, func(visit func(exchanger.Reject) error) error {
-		return a.each(func(reject exchanger.Reject) error {
+		return a.spool.each(func(reject exchanger.Reject) error {
 			if len(repeats) > 0 {
 				if key := a.earlier.key(reject); repeats[key] > 0 {
 					repeats[key]--
@@ -90,7 +90,7 @@ func (a *attemptRejects[T]) retract() error {
 	if !a.delivered {
 		return nil
 	}
-	return a.earlier.include(a.each)
+	return a.earlier.include(a.spool.each)
 }
 
 // A rejectSet counts rejects by their content, since another attempt may read the same
