@@ -8,7 +8,16 @@ import (
 )
 
 // lookAhead is how much text the two readings of [Cutter.Boundary] get to agree in.
-const lookAhead = 512 << 10
+// A glance is enough for most files.
+const (
+	glance    = 32 << 10
+	lookAhead = 512 << 10
+)
+
+// A sipper keeps a [bufio.Reader] from filling more of its buffer than is looked at.
+type sipper struct{ io.Reader }
+
+func (s sipper) Read(p []byte) (int, error) { return s.Reader.Read(p[:min(len(p), 2*glance)]) }
 
 // A Cutter finds where records start in the middle of one file.
 type Cutter struct {
@@ -32,7 +41,7 @@ func (c *Cutter) Boundary(r io.Reader, offset int64) (skipped int64, found bool,
 	if c.text == nil {
 		c.text = bufio.NewReaderSize(nil, lookAhead)
 	}
-	c.text.Reset(r)
+	c.text.Reset(sipper{r})
 	first, err := skipLine(c.text)
 	if at := offset + first; err != nil || c.Quote == 0 || c.clearFrom <= at && at <= c.clearTo {
 		return first, err == nil, unlessEOF(err)
@@ -43,12 +52,16 @@ func (c *Cutter) Boundary(r io.Reader, offset int64) (skipped int64, found bool,
 		c.clearFrom, c.clearTo = offset+first, offset+first+skipped
 		return first, true, unlessEOF(err)
 	}
-	window, err := c.text.Peek(lookAhead)
-	if unlessEOF(err) != nil {
-		return 0, false, err
+	for _, size := range [...]int{glance, lookAhead} {
+		window, err := c.text.Peek(size)
+		if unlessEOF(err) != nil {
+			return 0, false, err
+		}
+		if agreed, found := c.agree(window); found {
+			return first + skipped + agreed, true, nil
+		}
 	}
-	agreed, found := c.agree(window)
-	return first + skipped + agreed, found, nil
+	return 0, false, nil
 }
 
 // skipLine steps over a line feed that no backslash can have escaped.
@@ -65,8 +78,8 @@ func skipLine(text *bufio.Reader) (skipped int64, err error) {
 // skipLinesThatCannotClose steps over whole lines while their quotes come in pairs, which
 // stand for themselves in a quoted field. It stops once it is past the size of a record.
 func skipLinesThatCannotClose(text *bufio.Reader, d Dialect) (skipped int64, err error) {
-	for skipped <= int64(d.MaxRecord) {
-		window, err := text.Peek(lookAhead)
+	for size := glance; skipped <= int64(d.MaxRecord); {
+		window, err := text.Peek(size)
 		if unlessEOF(err) != nil {
 			return skipped, err
 		}
@@ -78,8 +91,11 @@ func skipLinesThatCannotClose(text *bufio.Reader, d Dialect) (skipped int64, err
 			return skipped + int64(closing), err
 		}
 		n, _ := text.Discard(bytes.LastIndexByte(window[:closing], '\n') + 1)
-		if skipped += int64(n); closing < len(window) || n == 0 {
+		if skipped += int64(n); closing < len(window) || n == 0 && size == lookAhead {
 			break
+		}
+		if n == 0 {
+			size = lookAhead
 		}
 	}
 	return skipped, nil

@@ -192,6 +192,16 @@ func FuzzQuoter(f *testing.F) {
 	})
 }
 
+func TestBoundaryIsFoundAmongLongRecords(t *testing.T) {
+	for _, row := range []string{strings.Repeat("a", 100<<10) + "\n", `1,"` + strings.Repeat("\na", 50<<10) + "\"\n"} {
+		text := strings.Repeat(row, 30)
+		skipped, found, err := (&Cutter{Dialect: standard}).Boundary(strings.NewReader(text[1001:]), 1001)
+		if !found || err != nil || (1001+skipped)%int64(len(row)) != 0 {
+			t.Errorf("%.9q: got %d, %v, %v", row, skipped, found, err)
+		}
+	}
+}
+
 func TestAFileWithoutQuotesIsLookedThroughOnce(t *testing.T) {
 	text := strings.Repeat("1,22\n", 2<<20)
 	cutter, read := Cutter{Dialect: with(func(d *Dialect) { d.MaxRecord = len(text) })}, 0
