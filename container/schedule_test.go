@@ -116,12 +116,12 @@ func TestHooksEditThePlan(t *testing.T) {
 
 func TestSmallTasksNeedBothSidesAndSeveralChannels(t *testing.T) {
 	for _, c := range []struct {
-		cheap, small    bool
-		channels, tasks int
-	}{{true, true, 2, 64}, {true, true, 1, 1}, {true, false, 2, 2}, {false, true, 2, 2}} {
+		cheap                       bool
+		perChannel, channels, tasks int
+	}{{true, 32, 2, 64}, {true, 32, 1, 1}, {true, 0, 2, 2}, {false, 32, 2, 2}} {
 		job, _ := numbersJob(100, c.channels)
 		job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) { s.CheapSplits = c.cheap })
-		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.SmallTasks = c.small })
+		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.TasksPerChannel = c.perChannel })
 		equal(t, "tasks", succeed(t, job).Tasks, c.tasks)
 	}
 }

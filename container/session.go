@@ -208,10 +208,12 @@ func (s *session[T]) splits(ctx context.Context) (splits []plugin.Split, err err
 		}
 		return splits, nil
 	}
-	const smallTasksPerChannel = 32
+	if s.sink.SmallTasks {
+		s.sink.TasksPerChannel = 32
+	}
 	want := s.job.Channels
-	if want > 1 && s.sink.SmallTasks && s.source.CheapSplits {
-		want *= smallTasksPerChannel
+	if want > 1 && s.source.CheapSplits {
+		want *= max(1, s.sink.TasksPerChannel)
 	}
 	if splits, err = s.source.Split(ctx, want); err != nil {
 		return nil, err

@@ -67,8 +67,12 @@ type Promises struct {
 	// Streams: the sink can make use of [Task.Stream].
 	Streams bool
 
-	// SmallTasks: the sink works best with many short tasks, begun in source order. It gets
-	// them from a source with [Source.CheapSplits].
+	// TasksPerChannel is how many short tasks, begun in source order, suit the sink better than
+	// one long one. It gets them if the job has several channels and a source with
+	// [Source.CheapSplits]. Zero means one.
+	TasksPerChannel int
+
+	// SmallTasks is a TasksPerChannel of 32.
 	SmallTasks bool
 }
 
