@@ -86,15 +86,15 @@ func (s *sink) join(ctx context.Context, t *target, sections []driver.Section) (
 		compression = Uncompressed{}
 	}
 	return s.writePiece(ctx, compression, func(w io.Writer) error {
+		parts := &sectionsReader{ctx: ctx, volume: s.volume, sections: sections}
+		defer parts.close()
 		if t.encoder.Join != nil {
-			return t.encoder.Join(ctx, w, s.inputs(sections))
+			return t.encoder.Join(w, parts)
 		}
-		for i, part := range s.inputs(sections) {
-			if err := copySection(ctx, w, part, sections[i]); err != nil {
-				return err
-			}
+		if _, err := io.CopyBuffer(w, parts, make([]byte, 256<<10)); err != nil || t.encoder.Trailer == nil {
+			return err
 		}
-		return nil
+		return t.encoder.Trailer(ctx, w, s.inputs(sections))
 	})
 }
 
@@ -109,15 +109,41 @@ func (s *sink) writePiece(ctx context.Context, compression driver.Compression, w
 	return w.commit(ctx)
 }
 
-func copySection(ctx context.Context, w io.Writer, in *driver.Input, section driver.Section) error {
-	r, err := in.Open(ctx, driver.Range{End: section.End})
-	if err != nil {
-		return err
+// A sectionsReader reads sections in a row, with one file open at a time.
+type sectionsReader struct {
+	ctx      context.Context
+	volume   volume
+	sections []driver.Section // those that have not been opened
+	open     io.ReadCloser
+}
+
+func (r *sectionsReader) Read(p []byte) (n int, err error) {
+	for n == 0 && err == nil && len(p) > 0 {
+		if r.open == nil {
+			err = r.next()
+		} else if n, err = r.open.Read(p); err != nil {
+			r.close()
+			err = ignoreEOF(err)
+		}
 	}
-	defer r.Close()
-	if _, err := io.CopyN(io.Discard, r, section.Start); err != nil {
-		return err
+	return n, err
+}
+
+func (r *sectionsReader) next() (err error) {
+	if len(r.sections) == 0 {
+		return io.EOF
 	}
-	_, err = io.CopyBuffer(w, r, make([]byte, 256<<10))
+	section := r.sections[0]
+	r.sections = r.sections[1:]
+	if r.open, err = r.volume.input(section.Name, section.End).Open(r.ctx, driver.Range{End: section.End}); err == nil {
+		_, err = io.CopyN(io.Discard, r.open, section.Start)
+	}
 	return err
+}
+
+func (r *sectionsReader) close() {
+	if r.open != nil {
+		_ = r.open.Close()
+	}
+	r.open = nil
 }

@@ -35,7 +35,7 @@ type DataXWriterParams struct {
 // Of the extensions, compressions are used.
 func (p DataXWriterParams) Config(extensions ...Extension) (WriterConfig, error) {
 	config := WriterConfig{
-		Encoding: p.Encoding, FilePerTask: true, Naming: Naming{Separator: "__", ID: UUID},
+		Encoding: p.Encoding, FilePerTask: true, Naming: Naming{Separator: "__", ID: IDUUID},
 		catalog: newCatalog(csv.Format{}, extensions),
 	}
 	rules := &csv.DataX{DateFormat: cmp.Or(p.DateFormat, p.Format), Base64: strings.EqualFold(p.ByteEncoding, "base64")}

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"golang.org/x/text/encoding"
 
+	"github.com/sluice-etl/sluice/internal/tempfile"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
@@ -24,7 +24,7 @@ type input struct {
 	stream  *recording                                               // nil for what can be opened twice
 
 	spoolLock sync.Mutex
-	spool     *os.File // a stream's copy, kept until the reader closes
+	spool     *tempfile.File // a stream's copy, kept until the reader closes
 
 	linesLock sync.Mutex
 	lines     map[int64]int64 // by offset, the line ends before it
@@ -93,8 +93,7 @@ func (in *input) openRandom(ctx context.Context) (driver.ReaderAtCloser, int64, 
 		return r, in.Size, err
 	}
 	if in.stream == nil {
-		f, size, err := in.copyToDisk(ctx)
-		return temporaryFile{f}, size, err
+		return in.copyToDisk(ctx)
 	}
 	in.spoolLock.Lock()
 	defer in.spoolLock.Unlock()
@@ -110,19 +109,19 @@ func (in *input) openRandom(ctx context.Context) (driver.ReaderAtCloser, int64, 
 	return keptOpen{in.spool}, size, err
 }
 
-func (in *input) copyToDisk(ctx context.Context) (*os.File, int64, error) {
+func (in *input) copyToDisk(ctx context.Context) (*tempfile.File, int64, error) {
 	r, err := in.Open(ctx, driver.Range{})
 	if err != nil {
 		return nil, 0, err
 	}
 	defer r.Close()
-	f, err := createTemporary()
+	f, err := tempfile.New()
 	if err != nil {
 		return nil, 0, err
 	}
 	size, err := io.Copy(f, r)
 	if err != nil {
-		return nil, 0, errors.Join(err, temporaryFile{f}.Close())
+		return nil, 0, errors.Join(err, f.Close())
 	}
 	return f, size, nil
 }
@@ -223,22 +222,6 @@ func (e *exactReader) Read(p []byte) (int, error) {
 		err = fmt.Errorf("it ends %d bytes early; was it changed while it was read?", e.left)
 	}
 	return n, err
-}
-
-func createTemporary() (*os.File, error) {
-	f, err := os.CreateTemp("", "sluice-*")
-	if err == nil {
-		// Where an open file can lose its name, not even a killed process leaves it behind.
-		_ = os.Remove(f.Name())
-	}
-	return f, err
-}
-
-type temporaryFile struct{ *os.File }
-
-func (t temporaryFile) Close() error {
-	defer os.Remove(t.Name())
-	return t.File.Close()
 }
 
 type keptOpen struct{ io.ReaderAt }

@@ -14,24 +14,24 @@ type Naming struct {
 	// Prefix and Separator are by default "part" and "-". With a Prefix, the writer's Path is
 	// always a directory, which all tables share.
 	Prefix, Separator string
-	ID                ID
-	// Suffix is by default that of the format and the compression, if the ID is [Numbered].
+	ID                IDForm
+	// Suffix is by default that of the format and the compression, if the ID is [IDNumbered].
 	Suffix string
 	// SkipEmpty writes no file for a table without records, instead of one with only a header.
 	SkipEmpty bool
 }
 
-// An ID is the part of a name that differs from file to file and from run to run.
-type ID uint8
+// An IDForm is that of the part of a name that differs from file to file and from run to run.
+type IDForm uint8
 
 // The forms of an ID.
 const (
-	// Numbered is the file's number and the run's id, as in "00001-3k9d0x7q2m5v8b1c".
-	Numbered ID = iota
-	// UUID has the form of one, with underscores for its hyphens, as in DataX.
-	UUID
-	// Hex is 32 hexadecimal digits.
-	Hex
+	// IDNumbered is the file's number and the run's id, as in "00001-3k9d0x7q2m5v8b1c".
+	IDNumbered IDForm = iota
+	// IDUUID has the form of one, with underscores for its hyphens, as in DataX.
+	IDUUID
+	// IDHex is 32 hexadecimal digits.
+	IDHex
 )
 
 func (n Naming) validate() error {
@@ -44,11 +44,11 @@ func (n Naming) validate() error {
 // name returns the name of the file with this number, out of so many.
 func (n Naming) name(runID string, number, files int) string {
 	id := fmt.Sprintf("%0*d-%s", max(5, len(fmt.Sprint(files))), number, runID)
-	if n.ID != Numbered {
+	if n.ID != IDNumbered {
 		run := sha256.Sum256([]byte(runID))
 		id = fmt.Sprintf("%x%08x", run[:12], number)
 	}
-	if n.ID == UUID {
+	if n.ID == IDUUID {
 		id = strings.Join([]string{id[:8], id[8:12], id[12:16], id[16:20], id[20:]}, "_")
 	}
 	return n.Prefix + n.Separator + id + n.Suffix
@@ -57,7 +57,7 @@ func (n Naming) name(runID string, number, files int) string {
 // pattern matches the names that n gives in any run, and those that DataX gave.
 func (n Naming) pattern() *regexp.Regexp {
 	id := `\d{5,}-[a-z0-9]{16}`
-	if n.ID != Numbered {
+	if n.ID != IDNumbered {
 		id = `([0-9a-f]{32}(_\d+)?|[0-9a-f]{8}(_[0-9a-f]{4}){3}_[0-9a-f]{12})`
 	}
 	return regexp.MustCompile("^" + regexp.QuoteMeta(strings.ToValidUTF8(n.Prefix+n.Separator, "\uFFFD")) + id + regexp.QuoteMeta(strings.ToValidUTF8(n.Suffix, "\uFFFD")) + "$")

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
+	"github.com/sluice-etl/sluice/internal/tempfile"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
@@ -37,7 +37,7 @@ type router struct {
 
 	// trial finds the bad ones among the records that wait, while they can still be rejected.
 	trial   driver.RecordWriter
-	spill   *os.File
+	spill   *tempfile.File
 	spilled int64
 	held    int
 }
@@ -203,7 +203,7 @@ func cutRow(rec *plugin.Record, data []byte) (rest []byte, err error) {
 
 func (r *router) spillAll() (err error) {
 	if r.spill == nil {
-		if r.spill, err = createTemporary(); err != nil {
+		if r.spill, err = tempfile.New(); err != nil {
 			return err
 		}
 	}
@@ -271,7 +271,7 @@ func (r *router) close() {
 		_ = r.trial.Close()
 	}
 	if r.spill != nil {
-		_ = temporaryFile{r.spill}.Close()
+		_ = r.spill.Close()
 	}
 	r.trial, r.spill = nil, nil
 }

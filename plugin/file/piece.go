@@ -168,7 +168,9 @@ func (w *pieceWriter) start(ctx context.Context, header []byte, cut bool, begin 
 }
 
 // concatenates reports whether a file of t is simply its compressed parts in a row.
-func (t *target) concatenates() bool { return t.encoder.Join == nil && !isZip(t.compression) }
+func (t *target) concatenates() bool {
+	return t.encoder.Join == nil && t.encoder.Trailer == nil && !isZip(t.compression)
+}
 
 // joinsInPlace reports whether the parts of a file of t stand in it as they are.
 func (t *target) joinsInPlace() bool {

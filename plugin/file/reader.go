@@ -331,10 +331,7 @@ func (s *source) close(context.Context) error {
 		errs = append(errs, closer.Close())
 	}
 	for _, in := range s.streams {
-		errs = append(errs, in.stream.close())
-		if in.spool != nil {
-			errs = append(errs, temporaryFile{in.spool}.Close())
-		}
+		errs = append(errs, in.stream.rest.Close(), in.spool.Close())
 	}
 	return errors.Join(append(errs, s.volume.close())...)
 }

@@ -5,18 +5,19 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"sync/atomic"
+
+	"github.com/sluice-etl/sluice/internal/tempfile"
 )
 
 // A recording is input that can be read only once, such as a pipe. What is read of it while
 // its format is inspected is recorded, and played again to each later reader.
 type recording struct {
 	r     io.Reader
-	held  []byte   // the start of what was recorded
-	rest  *os.File // what did not fit there, or nil
-	size  int64    // of rest
-	final bool     // the next reader is the last
+	held  []byte         // the start of what was recorded
+	rest  *tempfile.File // what did not fit there, or nil
+	size  int64          // of rest
+	final bool           // the next reader is the last
 	spent bool
 }
 
@@ -51,20 +52,13 @@ func (s *recording) Write(p []byte) (n int, err error) {
 		return len(p), nil
 	}
 	if s.rest == nil {
-		if s.rest, err = createTemporary(); err != nil {
+		if s.rest, err = tempfile.New(); err != nil {
 			return 0, err
 		}
 	}
 	n, err = s.rest.Write(p)
 	s.size += int64(n)
 	return n, err
-}
-
-func (s *recording) close() error {
-	if s.rest == nil {
-		return nil
-	}
-	return temporaryFile{s.rest}.Close()
 }
 
 // An interruptibleReader gives up when its context ends, although a read from a pipe or a

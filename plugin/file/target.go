@@ -121,7 +121,7 @@ func (s *sink) targetOf(table plugin.Table, name string, isDir, several bool) (t
 		t.dir, t.naming.Prefix, suffix = path.Dir(name), parsed.stem, parsed.suffixes
 	}
 	t.naming.Prefix, t.naming.Separator = cmp.Or(t.naming.Prefix, "part"), cmp.Or(t.naming.Separator, "-")
-	if t.naming.ID == Numbered {
+	if t.naming.ID == IDNumbered {
 		t.naming.Suffix = cmp.Or(t.naming.Suffix, suffix)
 	}
 	return t, nil
@@ -171,7 +171,7 @@ func (t *target) prepare(c WriterConfig, env plugin.Env) (err error) {
 func (t *target) admit(other plugin.Table, c WriterConfig) error {
 	own, others := t.table.Schema.Names(), other.Schema.Names()
 	// DataX only counts columns.
-	if slices.Equal(own, others) || len(own) == len(others) && c.Naming.ID != Numbered {
+	if slices.Equal(own, others) || len(own) == len(others) && c.Naming.ID != IDNumbered {
 		return nil
 	}
 	return fmt.Errorf(`the tables %q and %q have different columns, so they cannot share a file; give a directory as the path, or put %s in it`,

@@ -82,26 +82,24 @@ type WriteOptions struct {
 
 // An Encoder writes the files of one table. Its funcs are called concurrently.
 //
-// When several tasks fill one file, each writes a part, and the parts are joined once all
-// have committed.
+// When several tasks fill one file, each writes a part. By default Begin writes the parts,
+// and they simply stand in a row. A format for which that is not enough sets Trailer, or
+// else BeginPart and Join.
 type Encoder struct {
-	// Header starts each file of a format without Join.
+	// Header starts each file, but no later part.
 	Header []byte
 
 	// Begin starts a file, after its Header. w is not buffered.
 	Begin func(w io.Writer) (RecordWriter, error)
 
-	// Join writes the one file that holds the records of parts, which are never compressed.
-	// Nil means that what Begin's writers wrote can simply stand in a row.
-	Join func(ctx context.Context, w io.Writer, parts []*Input) error
-
-	// Trailer, if set beside Join, writes what makes one file of parts that stand in a row,
-	// so that the store can join them without Join's copying. The same parts give the same bytes.
+	// Trailer writes what makes one file of several parts that stand in a row. The same
+	// parts give the same bytes.
 	Trailer func(ctx context.Context, w io.Writer, parts []*Input) error
 
-	// BeginPart, if set, starts a part in a form that only Join reads, and Join is then
-	// called even for one part. Otherwise Begin writes the parts, and a lone one is the file.
+	// BeginPart starts a part in a form that only Join reads, and Join writes the file
+	// from all the parts in a row, even if there is only one.
 	BeginPart func(w io.Writer) (RecordWriter, error)
+	Join      func(w io.Writer, parts io.Reader) error
 
 	// AnyEncoding says that the writers heed [WriteOptions.Encoding].
 	AnyEncoding bool

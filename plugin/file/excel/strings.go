@@ -3,8 +3,9 @@ package excel
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/sluice-etl/sluice/internal/tempfile"
 )
 
 const (
@@ -22,7 +23,7 @@ type sharedStrings struct {
 	ends    []uint32 // of each string, in head, spill and tail joined
 
 	head    []byte
-	spill   *os.File
+	spill   *tempfile.File
 	spilled int64
 	tail    []byte
 }
@@ -86,11 +87,9 @@ func (s *sharedStrings) add(text []byte) (err error) {
 		return nil
 	}
 	if s.spill == nil {
-		if s.spill, err = os.CreateTemp("", "sluice-*"); err != nil {
+		if s.spill, err = tempfile.New(); err != nil {
 			return err
 		}
-		// Where an open file can lose its name, not even a killed process leaves it behind.
-		_ = os.Remove(s.spill.Name())
 	}
 	_, err = s.spill.Write(s.tail)
 	s.spilled, s.tail = s.spilled+int64(len(s.tail)), s.tail[:0]
@@ -107,9 +106,5 @@ func (s *sharedStrings) verify() error {
 }
 
 func (s *sharedStrings) close() error {
-	if s.spill == nil {
-		return nil
-	}
-	defer os.Remove(s.spill.Name())
 	return s.spill.Close()
 }

@@ -3,8 +3,6 @@ package excel
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -81,20 +79,13 @@ func (l *layout) beginPart(w io.Writer) (driver.RecordWriter, error) {
 	return l.newWriter(w, func() error { return nil })
 }
 
-func (l *layout) join(ctx context.Context, w io.Writer, parts []*driver.Input) error {
+func (l *layout) join(w io.Writer, parts io.Reader) error {
 	book, err := l.startBook(w)
 	if err != nil {
 		return err
 	}
-	for _, part := range parts {
-		r, err := part.Open(ctx, driver.Range{})
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(book, r)
-		if err := errors.Join(err, r.Close(), context.Cause(ctx)); err != nil {
-			return err
-		}
+	if _, err := io.Copy(book, parts); err != nil {
+		return err
 	}
 	return book.finish()
 }

@@ -2,11 +2,10 @@ package jsonl
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
@@ -51,28 +50,14 @@ func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver
 
 // joinArray puts parts between brackets. Each row of a part follows a comma, and the
 // first of all gives way to the opening bracket.
-func joinArray(ctx context.Context, w io.Writer, parts []*driver.Input) error {
-	if _, err := io.WriteString(w, "["); err != nil {
+func joinArray(w io.Writer, parts io.Reader) error {
+	end := "\n]\n"
+	if skipped, err := io.Copy(io.Discard, io.LimitReader(parts, 1)); err != nil {
 		return err
+	} else if skipped == 0 {
+		end = "]\n"
 	}
-	end, skip := "]\n", int64(1)
-	for _, part := range parts {
-		r, err := part.Open(ctx, driver.Range{})
-		if err != nil {
-			return err
-		}
-		skipped, err := io.Copy(io.Discard, io.LimitReader(r, skip))
-		if skipped > 0 {
-			end, skip = "\n]\n", 0
-		}
-		if err == nil {
-			_, err = io.Copy(w, r)
-		}
-		if err := errors.Join(err, r.Close(), context.Cause(ctx)); err != nil {
-			return err
-		}
-	}
-	_, err := io.WriteString(w, end)
+	_, err := io.Copy(w, io.MultiReader(strings.NewReader("["), parts, strings.NewReader(end)))
 	return err
 }
 

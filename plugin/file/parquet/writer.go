@@ -64,7 +64,7 @@ func (f Format) Encoder(table plugin.Table, options driver.WriteOptions) (driver
 		return driver.Encoder{}, err
 	}
 	l.idle.Put(&chunks)
-	return driver.Encoder{Begin: l.begin, Join: l.join, Trailer: l.trailer, ReadBack: Format{}}, nil
+	return driver.Encoder{Begin: l.begin, Trailer: l.trailer, ReadBack: Format{}}, nil
 }
 
 // storedSchema returns source under the names and types that f asks for.
@@ -261,22 +261,8 @@ func (w *writer) Close() error {
 	return w.buffer.Flush()
 }
 
-// join puts parts in a row, and describes their row groups in a new footer. Their own
-// footers stay where they are: readers go by offsets, and so never see them.
-func (l *layout) join(ctx context.Context, w io.Writer, parts []*driver.Input) error {
-	for _, part := range parts {
-		r, err := part.Open(ctx, driver.Range{End: part.Size})
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(w, r)
-		if err := errors.Join(err, r.Close(), context.Cause(ctx)); err != nil {
-			return err
-		}
-	}
-	return l.trailer(ctx, w, parts)
-}
-
+// trailer describes the row groups of parts in a new footer. Their own footers stay where
+// they are: readers go by offsets, and so never see them.
 func (l *layout) trailer(ctx context.Context, w io.Writer, parts []*driver.Input) error {
 	var groups []format.RowGroup
 	var offset int64

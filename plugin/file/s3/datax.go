@@ -134,7 +134,7 @@ func (f factories) writerConfig(p writerParams, key, format string) (file.Writer
 		p.FileFormat, p.Compress = "", ""
 	}
 	config, err := p.Config(f.extensions...)
-	if config.Naming.ID = file.Hex; !strings.EqualFold(format, "parquet") {
+	if config.Naming.ID = file.IDHex; !strings.EqualFold(format, "parquet") {
 		return config, errors.Join(append(faults, err)...)
 	}
 	if p.ParquetSchema != "" {
