@@ -4,11 +4,11 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 )
 
 // Uncompressed is the [driver.Compression] that leaves bytes as they are, whatever a file's name.
@@ -69,7 +69,7 @@ var errBzip2 = errors.New("bzip2 can be read but not written; use gzip or zstd")
 // since a short task would otherwise spend much of its time on making one.
 type reusing struct {
 	driver.Compression
-	idle sync.Pool
+	idle idle.List[reusedStream]
 }
 
 type resettable interface {
@@ -78,13 +78,13 @@ type resettable interface {
 }
 
 func (c *reusing) NewWriter(w io.Writer) (io.WriteCloser, error) {
-	if idle, ok := c.idle.Get().(resettable); ok {
-		idle.Reset(w)
-		return reusedStream{idle, c}, nil
+	if used := c.idle.Take(); used != nil {
+		used.Reset(w)
+		return used, nil
 	}
 	stream, err := c.Compression.NewWriter(w)
 	if fresh, ok := stream.(resettable); ok && err == nil {
-		return reusedStream{fresh, c}, nil
+		return &reusedStream{fresh, c}, nil
 	}
 	return stream, err
 }
@@ -94,7 +94,7 @@ type reusedStream struct {
 	owner *reusing
 }
 
-func (s reusedStream) Close() error {
-	defer s.owner.idle.Put(s.resettable)
+func (s *reusedStream) Close() error {
+	defer s.owner.idle.Put(s)
 	return s.resettable.Close()
 }

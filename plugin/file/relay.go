@@ -31,6 +31,9 @@ type relay struct {
 }
 
 const (
+	// legsPerChannel makes tasks short, so that little is ahead of its turn.
+	legsPerChannel = 32
+
 	chunkSize        = 256 << 10
 	chunksPerChannel = 12
 )

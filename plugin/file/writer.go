@@ -118,11 +118,12 @@ func (w writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table)
 	if err := s.open(ctx, tables); err != nil {
 		return opened, errors.Join(err, s.close(ctx))
 	}
+	var tasksPerChannel int
 	if t := s.targets[0]; s.volume.extend != nil && !env.Durable && len(s.targets) == 1 && t.file != "" && !c.filePerTask() && t.concatenates() {
-		s.relay = newRelay(s.volume, s.staging(), env.Channels)
+		s.relay, tasksPerChannel = newRelay(s.volume, s.staging(), env.Channels), legsPerChannel
 	}
 	return plugin.Sink[plugin.Record]{
-		Promises:  plugin.Promises{Rollback: true, Staged: true, SmallTasks: s.relay != nil},
+		Promises:  plugin.Promises{Rollback: true, Staged: true, TasksPerChannel: tasksPerChannel},
 		Begin:     s.begin,
 		Settle:    s.settle,
 		ReadBack:  readBack{s},

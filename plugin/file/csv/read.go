@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/delimited"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
@@ -26,7 +27,7 @@ type decoder struct {
 	width      int   // the fields of a record in a file without a header
 	recordSize int64 // the sample's mean, or 0
 
-	idle      sync.Pool // of *rowReader, so that a small file costs no new buffers
+	idle      idle.List[rowReader] // so that a small file costs no new buffers
 	emptyOnce sync.Once
 }
 
@@ -79,7 +80,7 @@ func (d *decoder) newRows() (*rowReader, error) {
 }
 
 func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) (err error) {
-	r, _ := d.idle.Get().(*rowReader)
+	r := d.idle.Take()
 	if r == nil {
 		if r, err = d.newRows(); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
+	"github.com/sluice-etl/sluice/plugin/file/internal/idle"
 	"github.com/sluice-etl/sluice/plugin/file/internal/infer"
 )
 
@@ -48,7 +48,7 @@ type Table struct {
 	Schema  plugin.Schema
 	Options driver.WriteOptions
 	DataX   *DataX
-	buffers sync.Pool // of *[]byte, so that a short task costs no new buffer
+	buffers idle.List[[]byte] // so that a short task costs no new buffer
 }
 
 // A Writer writes one file or part.
@@ -67,7 +67,7 @@ const flushSize = 128 << 10
 // NewWriter returns a writer to w.
 func (t *Table) NewWriter(w io.Writer) (l *Writer, err error) {
 	l = &Writer{table: t, w: w}
-	if buf, ok := t.buffers.Get().(*[]byte); ok {
+	if buf := t.buffers.Take(); buf != nil {
 		l.buf = *buf
 	}
 	if t.Options.Encoding != nil {
