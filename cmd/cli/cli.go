@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 	_ "time/tzdata" // a job must find its zone on a machine that has no list of them
 
@@ -40,7 +39,7 @@ type Program struct {
 // status for [os.Exit]. Unless GOGC is set, it has the garbage collector keep a smaller heap.
 func (p Program) Main() int {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // most jobs make no garbage once warm, so the extra cycles are few
+		tuneCollector()
 	}
 	p.Name = cmp.Or(p.Name, "sluice")
 	a := &app{Program: p, stdin: os.Stdin, stdout: os.Stdout, stderr: &console{file: os.Stderr}}
