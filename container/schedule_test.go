@@ -114,7 +114,7 @@ func TestHooksEditThePlan(t *testing.T) {
 	}
 }
 
-func TestSmallTasksNeedBothSidesAndSeveralChannels(t *testing.T) {
+func TestShortTasksNeedBothSidesAndSeveralChannels(t *testing.T) {
 	for _, c := range []struct {
 		cheap                       bool
 		perChannel, channels, tasks int

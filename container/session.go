@@ -208,9 +208,6 @@ func (s *session[T]) splits(ctx context.Context) (splits []plugin.Split, err err
 		}
 		return splits, nil
 	}
-	if s.sink.SmallTasks {
-		s.sink.TasksPerChannel = 32
-	}
 	want := s.job.Channels
 	if want > 1 && s.source.CheapSplits {
 		want *= max(1, s.sink.TasksPerChannel)

@@ -28,8 +28,9 @@ type sender[T any] struct {
 	filling             bool // the slot after the last record has been handed out
 
 	// attention is set when ctx ends or the linger timer fires. Loading it is all that
-	// a record pays for either.
-	attention atomic.Bool
+	// a record pays for either. It lies apart, since the runtime may hold a stopped timer for
+	// a while, which must not keep the batches.
+	attention *atomic.Bool
 	timer     *time.Timer
 	handed    bool // a batch has left since the timer was set
 
@@ -43,11 +44,12 @@ type sender[T any] struct {
 
 // send runs the reader to its end.
 func (x *exchange[T]) send(ctx context.Context) error {
+	attention := new(atomic.Bool)
 	s := &sender[T]{
-		x: x, ctx: ctx, position: 1,
+		x: x, ctx: ctx, position: 1, attention: attention,
 		sizer: x.pool.sizer, recycle: x.pool.recycle, transforms: len(x.Transformers) > 0,
 	}
-	alert := func() { s.attention.Store(true) }
+	alert := func() { attention.Store(true) }
 	s.timer = time.AfterFunc(linger, alert)
 	defer s.timer.Stop()
 	defer context.AfterFunc(ctx, alert)()

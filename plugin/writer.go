@@ -71,9 +71,6 @@ type Promises struct {
 	// one long one. It gets them if the job has several channels and a source with
 	// [Source.CheapSplits]. Zero means one.
 	TasksPerChannel int
-
-	// SmallTasks is a TasksPerChannel of 32.
-	SmallTasks bool
 }
 
 // An Order places the tasks of one table among the others.
