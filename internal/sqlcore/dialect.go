@@ -100,6 +100,8 @@ type Dialect struct {
 	LoaderUndoes bool
 	// OneWriter says that only one transaction can write at a time.
 	OneWriter bool
+	// TasksPerChannel is the [plugin.Promises.TasksPerChannel] of tasks that run at once.
+	TasksPerChannel int
 	// Together returns the statements that run the given ones, inside a transaction, with
 	// foreign keys checked after the last or not at all: they are checked again after it.
 	// Nil runs them as they are.

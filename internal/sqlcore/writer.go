@@ -201,6 +201,9 @@ func (s *sink) promises() plugin.Promises {
 		p.AtomicWrites = p.AtomicWrites && undoable && !t.NoSavepoints
 		p.Staged = p.Staged && (t.Via != direct || s.mode == database.Refresh)
 		p.Idempotent = p.Idempotent && !t.repeats
+		if !t.ordered() {
+			p.TasksPerChannel = max(p.TasksPerChannel, t.TasksPerChannel)
+		}
 	}
 	p.Streams, p.AutoCommit = p.Rollback, !p.Rollback
 	return p

@@ -55,6 +55,9 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Probe:          probe,
 		Blocker:        blocker,
 
+		// Only the highest keys take a B-tree's fast path, so equal tasks do not end together.
+		TasksPerChannel: 4,
+
 		Snapshot: exportSnapshot,
 		Sample:   func(share float64) string { return fmt.Sprintf("TABLESAMPLE SYSTEM (%g)", 100*share) },
 		Pages: func(t *sqlcore.Table, n int) []string {

@@ -230,7 +230,7 @@ func TestFewLargeRowsAreSplitAndNotHeldByTheServer(t *testing.T) {
 	source := newDatabase(t, "CREATE TABLE t (id integer PRIMARY KEY, v text)", "ALTER TABLE t ALTER v SET STORAGE EXTERNAL",
 		"INSERT INTO t SELECT id, repeat(id::text, 500000) FROM generate_series(10, 29) id; ANALYZE t")
 	target := newDatabase(t, keyless)
-	if report := Run(t, Job{Reader: from(source.URL), Writer: into(target.URL, ""), Channels: 2}); report.Tasks != 2 {
+	if report := Run(t, Job{Reader: from(source.URL), Writer: into(target.URL, ""), Channels: 2}); report.Tasks != 4 {
 		t.Errorf("%d tasks", report.Tasks)
 	}
 	expect(t, target, "SELECT count(*) FROM t WHERE v = repeat(id::text, 500000)", "20")
@@ -270,4 +270,16 @@ func TestRowsSentAgainArriveOnceAndDiscardedOnesAreCounted(t *testing.T) {
 			expect(t, db, "SELECT count(*), min(length(v)), count(DISTINCT xmin::text) < 64 FROM t", "15982|200|true")
 		})
 	}
+}
+
+func TestLargeLoadHasSeveralTasksForEachChannel(t *testing.T) {
+	source := newDatabase(t, "CREATE TABLE t AS SELECT id, repeat('x', 1000) AS v FROM generate_series(1, 16000) id; ANALYZE t")
+	if version(t) < 14 {
+		source.Exec(t, "ALTER TABLE t ADD PRIMARY KEY (id)")
+	}
+	target := newDatabase(t, keyless)
+	if report := Run(t, Job{Reader: from(source.URL), Writer: into(target.URL, ""), Channels: 2}); report.Tasks != 4 {
+		t.Errorf("%d tasks", report.Tasks)
+	}
+	expectEachOnce(t, target, "16000")
 }
