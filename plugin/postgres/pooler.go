@@ -30,18 +30,21 @@ func checkOwnSessions(ctx context.Context, connect func(context.Context) (sqlcor
 		return err
 	}
 	defer second.Close()
-	if _, err := second.Exec(ctx, "BEGIN READ ONLY"); err != nil {
-		return err
+	// A pooler lends the session that was used last, which the second then gets, or each in
+	// turn, so that the first's changes. Its other clients may hide that now and then.
+	const rounds = 8
+	for range rounds {
+		for _, c := range []sqlcore.Conn{first, first, second} {
+			pid, err := backend(ctx, c)
+			if err != nil {
+				return err
+			}
+			if (pid == before) != (c == first) {
+				return errSharedSessions
+			}
+		}
 	}
-	held, err := backend(ctx, second)
-	after := held
-	if err == nil && held != before {
-		after, err = backend(ctx, first)
-	}
-	if err == nil && (held == before || after != before) {
-		return errSharedSessions
-	}
-	return err
+	return nil
 }
 
 // backend returns the server process that answers c.

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
@@ -74,6 +76,26 @@ func TestSessionStatementsNeedSessionPooling(t *testing.T) {
 	Equal(t, Read(t, through("pool_mode = session")), "7MB")
 	Fail(t, through("pool_mode = transaction"), "session pooling")
 	Fail(t, through("pool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 3"), "session pooling")
+
+	// Two sessions that take turns give each of two clients the same one again and again.
+	url := db.URLAt(pgbouncer(t, db.Server.Addr, "pool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 2"))
+	var sessions [2]*pgconn.PgConn
+	for i := range sessions {
+		var err error
+		if sessions[i], err = pgconn.Connect(t.Context(), url); err != nil {
+			t.Fatal(err)
+		}
+		defer sessions[i].Close(t.Context())
+	}
+	for _, statement := range []string{"BEGIN", "COMMIT"} {
+		for _, session := range sessions {
+			if err := session.Exec(t.Context(), statement).Close(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	reader := postgres.NewReader(postgres.ReaderConfig{URL: url, Query: "SELECT 1", Session: []string{"SET work_mem = '7MB'"}})
+	Fail(t, Job{Reader: reader, Writer: stream.Discard[plugin.Record]()}, "session pooling")
 }
 
 func TestPoolerThatCannotServeAJobSaysWhy(t *testing.T) {
@@ -91,8 +113,8 @@ func TestCommitLostBehindAPoolerIsSettled(t *testing.T) {
 	for _, action := range []testserver.Action{testserver.Cut, testserver.CutAfter} {
 		db := newDatabase(t, keyless)
 		proxy, _ := proxied(t, db)
-		proxy.MustStrike(t, testserver.Fault{Action: action, Pattern: "COMMIT", Following: "COPY"})
 		url := db.URLAt(pgbouncer(t, proxy.Addr, "pool_mode = transaction"))
+		proxy.MustStrike(t, testserver.Fault{Action: action, Pattern: "COMMIT", Following: "COPY"})
 		if report := Run(t, Job{Reader: Text("id", Lines(100, "%d")...), Writer: into(url, "")}); report.Written != 100 {
 			t.Errorf("%d written", report.Written)
 		}

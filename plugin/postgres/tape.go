@@ -6,8 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/sluice-etl/sluice/internal/tempfile"
 )
 
 // tapeMemory is how much of a tape stays in memory from batch to batch.
@@ -18,7 +19,7 @@ const tapeMemory = 256 << 10
 type tape struct {
 	recording bool
 	recent    []byte
-	file      *os.File
+	file      *tempfile.File
 	spilled   int64
 }
 
@@ -36,11 +37,9 @@ func (t *tape) spill() (err error) {
 		return nil
 	}
 	if t.file == nil {
-		if t.file, err = os.CreateTemp("", "sluice-rows-"); err != nil {
+		if t.file, err = tempfile.New(); err != nil {
 			return err
 		}
-		// Where an open file can be removed, even a crash leaves no data behind.
-		_ = os.Remove(t.file.Name())
 	}
 	if _, err = t.file.WriteAt(t.recent, t.spilled); err == nil {
 		t.spilled, t.recent = t.size(), t.recent[:0]
@@ -73,9 +72,4 @@ func (t *tape) play(size int64, send func(piece []byte) error) error {
 
 func (t *tape) erase() { t.spilled, t.recent = 0, t.recent[:0] }
 
-func (t *tape) close() {
-	if t.file != nil {
-		_ = t.file.Close()
-		_ = os.Remove(t.file.Name())
-	}
-}
+func (t *tape) close() { _ = t.file.Close() }
