@@ -114,8 +114,15 @@ func (b *Batch) Lose(cause error) error {
 // MayRound reports whether the job allows values to be rounded.
 func (b *Batch) MayRound() bool { return b.round }
 
-// CountRounded counts values that the database has rounded. It follows the last pass over Rows.
-func (b *Batch) CountRounded(n int64) { b.lost += n }
+// CountRounded counts a value that the database has rounded in the row at each index, unless
+// that is a reject. It follows the last pass over Rows.
+func (b *Batch) CountRounded(indexes []int) {
+	for _, i := range indexes {
+		if b.bad[i] == nil {
+			b.lost++
+		}
+	}
+}
 
 func (b *Batch) convert(rec *plugin.Record) error {
 	for i := range b.columns {

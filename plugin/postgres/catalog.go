@@ -44,6 +44,21 @@ func nameOf(table string) string {
 		FROM pg_class named JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE named.oid = ` + table + `)`
 }
 
+// withPartitions gives the array of the table c and its partitions.
+const withPartitions = `CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) ELSE ARRAY[c.oid] END`
+
+// heirs defines the tables that inherit from c, at any depth.
+const heirs = `WITH RECURSIVE heirs (heir) AS (
+	SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid UNION SELECT inhrelid FROM pg_inherits, heirs WHERE inhparent = heir)`
+
+// mayBeNull gives the columns of c that hold NULL in spite of their NOT NULL: an heir need
+// not have it, and from version 18 it may be NOT VALID.
+const mayBeNull = `ARRAY(
+	SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
+	WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated
+	UNION ALL (` + heirs + `
+		SELECT attname FROM heirs JOIN pg_attribute ON attrelid = heir WHERE c.relkind = 'r' AND c.relhassubclass AND NOT attnotnull))`
+
 // foreignKeys gives the list of each wanted table. A table stands for its members, since its
 // statements reach them: its partitions and heirs, and for a view the tables under it.
 func foreignKeys() string {
@@ -85,9 +100,10 @@ func inspectQuery() string {
 		'Unlogged', c.relpersistence = 'u' OR c.relkind = 'p' AND EXISTS (
 			SELECT FROM pg_partition_tree(c.oid) JOIN pg_class part ON part.oid = relid WHERE part.relpersistence = 'u'),
 		'NoBulk', c.relkind = 'v' OR c.relhasrules OR row_security_active(c.oid),
-		'Triggered', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7 AND tgenabled <> 'D'),
+		'Triggered', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (` + withPartitions + `) AND tgtype & 7 = 7 AND tgenabled <> 'D'),
 		'Columns', (
-			SELECT json_agg(json_build_object('Name', attname, 'NotNull', attnotnull, 'Identity', attidentity, 'Generated', attgenerated <> '',
+			SELECT json_agg(json_build_object('Name', attname, 'NotNull', attnotnull AND attname <> ALL (` + mayBeNull + `),
+				'Identity', attidentity, 'Generated', attgenerated <> '',
 				'HasDefault', atthasdef OR attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = atttypid),
 				'Sequence', CASE WHEN attidentity <> '' THEN pg_get_serial_sequence(c.oid::regclass::text, attname) WHEN atthasdef THEN (
 					SELECT min(refobjid::regclass::text) FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
@@ -100,9 +116,7 @@ func inspectQuery() string {
 			FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL),
 		'ForeignKeys', k.list,
 		'Heirs', CASE WHEN c.relkind = 'r' AND c.relhassubclass THEN (
-			WITH RECURSIVE heirs (heir) AS (
-				SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid UNION SELECT inhrelid FROM pg_inherits, heirs WHERE inhparent = heir)
-			SELECT json_agg(` + nameOf("heir") + ` ORDER BY heir) FROM heirs) END,
+			` + heirs + ` SELECT json_agg(` + nameOf("heir") + ` ORDER BY heir) FROM heirs) END,
 		'Size', (
 			SELECT json_build_object('Bytes', sum(pg_table_size(oid))::int8, 'Pages', max(pages),
 				'Rows', sum(CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 60 END * pages)::int8,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -68,11 +69,19 @@ func classifyWrite(ctx context.Context, err error) error {
 		server.Code == "21000",                   // two rows of one upsert have the same key
 		server.Code == "54000",                   // too large for an index or a page
 		server.Code == "P0001",                   // a trigger's RAISE
-		server.Routine == "ExecWithCheckOptions": // a policy, or a view's CHECK OPTION
+		server.Routine == "ExecWithCheckOptions", // a policy, or a view's CHECK OPTION
+		server.Code == "42601" && readsValues(server.File):
 		return plugin.BadRecord(columnOf(server), err)
 	default:
 		return err
 	}
+}
+
+// readsValues reports whether a source file of the server parses a type whose bad values are
+// syntax errors, like those of SQL.
+func readsValues(file string) bool {
+	return slices.ContainsFunc([]string{"tsquery", "tsvector", "jsonpath", "ltree", "ltxtquery", "hstore"},
+		func(name string) bool { return strings.HasPrefix(file, name) })
 }
 
 // columnOf returns the column at fault, if the server has named it.

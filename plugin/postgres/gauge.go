@@ -125,14 +125,14 @@ func (g *gauge) Write(ctx context.Context, batch *sqlcore.Batch) error {
 			g.indexes = append(g.indexes, i)
 		}
 	}
-	var rounded int64
+	var rounded []int // a row's index for each value
 	result := g.arrays.send(ctx, g.conn, g.query)
 	for result.NextRow() {
+		n, _ := strconv.Atoi(string(result.Values()[0]))
 		if batch.MayRound() {
-			rounded++
+			rounded = append(rounded, g.indexes[n-1])
 			continue
 		}
-		n, _ := strconv.Atoi(string(result.Values()[0]))
 		tested, _ := strconv.Atoi(string(result.Values()[1]))
 		c := g.arrays.columns[tested-1]
 		batch.Reject(g.indexes[n-1], plugin.BadRecord(c.Name, fmt.Errorf("the value does not fit %s: PostgreSQL would round or cut it", c.Type)))

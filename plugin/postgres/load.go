@@ -26,15 +26,16 @@ func (c *conn) Load(ctx context.Context, load *sqlcore.Load) (sqlcore.Loader, er
 		sender = newCopier(out)
 	}
 	var loader sqlcore.Loader = sender
+	// A trigger or a rule may change a row before the constraints see it.
+	if t := load.Table; !load.Stream && !t.Restricted && !t.NoBulk && !load.Columns[0].FillsNull {
+		loader = &screener{Loader: loader, conn: c, load: load}
+	}
+	// It comes first, since a row that it rejects makes no later one a duplicate.
 	if gauge != nil {
 		gauge.Loader, loader = loader, gauge
 	}
 	if load.Stream {
 		return loader, nil
-	}
-	// A trigger or a rule may change a row before the constraints see it.
-	if t := load.Table; !t.Restricted && !t.NoBulk && !load.Columns[0].FillsNull {
-		loader = &screener{Loader: loader, conn: c, load: load}
 	}
 	return &saver{Loader: loader, outlet: out, resend: sender.resend}, nil
 }

@@ -283,3 +283,20 @@ func TestLargeLoadHasSeveralTasksForEachChannel(t *testing.T) {
 	}
 	expectEachOnce(t, target, "16000")
 }
+
+func TestNullsInSpiteOfNotNullAreRead(t *testing.T) {
+	const rows = "CREATE TABLE t AS SELECT generate_series(1, 20000) AS id; "
+	setups := []string{rows + "ALTER TABLE t ALTER id SET NOT NULL; CREATE TABLE heir () INHERITS (t); ALTER TABLE heir ALTER id DROP NOT NULL; INSERT INTO heir VALUES (NULL)"}
+	if version(t) >= 18 {
+		setups = []string{
+			rows + "INSERT INTO t VALUES (NULL); ALTER TABLE t ADD NOT NULL id NOT VALID",
+			rows + "ALTER TABLE t ADD NOT NULL id NO INHERIT; CREATE TABLE heir () INHERITS (t); INSERT INTO heir VALUES (NULL)",
+		}
+	}
+	for _, setup := range setups {
+		db := newDatabase(t, setup, "ANALYZE")
+		if got := Read(t, Job{Reader: postgres.NewReader(postgres.ReaderConfig{URL: db.URL, Table: "t", SplitKey: "id"}), Channels: 2}); len(got) != 20001 {
+			t.Errorf("%s: %d rows", setup, len(got))
+		}
+	}
+}

@@ -222,3 +222,16 @@ func TestMoneyIsADecimal(t *testing.T) {
 	expect(t, db, "SELECT v::numeric::text FROM t ORDER BY 1", amounts...)
 	Equal(t, Read(t, Job{Reader: from(db.URL)}), amounts...)
 }
+
+func TestValueWithASyntaxErrorIsAReject(t *testing.T) {
+	db := newDatabase(t, keyless, "CREATE EXTENSION ltree")
+	for typ, bad := range map[string]string{"tsquery": "a &", "tsvector": "'a", "jsonpath": "$.[", "ltree": "a..b"} {
+		for _, mode := range []database.Mode{database.Insert, database.Upsert} {
+			db.Exec(t, "DROP TABLE t", "CREATE TABLE t (id integer PRIMARY KEY, v "+typ+")")
+			if rejects := Rejects(t, Job{Reader: Text("id|v", "1|"+bad, "2|1"), Writer: into(db.URL, mode)}); len(rejects) != 1 {
+				t.Errorf("%s: rejects: %v", typ, rejects)
+			}
+			expect(t, db, "SELECT id FROM t", "2")
+		}
+	}
+}
