@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"path"
 	"strings"
@@ -132,19 +131,6 @@ func (s *sink) beginPiece(ctx context.Context, t *target, folder string, leading
 	}
 	w.Folder = folder
 	return w, w.start(ctx, t.encoder.Header, isPart && !leading, begin)
-}
-
-// beginLeg starts a task's part of the relay's file.
-func (s *sink) beginLeg(ctx context.Context, t *target, task int) (*pieceWriter, error) {
-	if s.relay.hasCommitted(int64(task)) {
-		return nil, fmt.Errorf("task %d has committed already", task)
-	}
-	w := newPieceWriter(s.relay.name, &leg{relay: s.relay, ctx: ctx, task: int64(task)}, t.compression)
-	header := t.encoder.Header
-	if task > 0 {
-		header = nil
-	}
-	return w, w.start(ctx, header, false, t.encoder.Begin)
 }
 
 // start writes the header, if need be so that it can be cut off, and begins the records.

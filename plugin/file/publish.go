@@ -34,10 +34,11 @@ func (s *sink) post(ctx context.Context, receipts []plugin.Receipt) error {
 		return err
 	}
 	if s.relay != nil && len(receipts) > 0 {
-		whole, err := s.relay.whole(len(receipts))
-		if files[0].pieces = []piece{whole}; err != nil {
-			return err
+		whole, err := s.finishRelay(ctx, receipts)
+		if err != nil {
+			return explainWrite(s.volume.Prefix+files[0].name, err)
 		}
+		files[0].pieces = []piece{whole}
 	}
 	err = s.each(ctx, files, func(ctx context.Context, f *outputFile) error {
 		if err := s.assemble(ctx, f); err != nil || f.whole == "" {

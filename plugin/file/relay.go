@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
@@ -22,7 +24,11 @@ type relay struct {
 	staging, name string
 
 	turn atomic.Int64 // the id of the first task that is not in the file
-	size int64        // of the tasks before that; it belongs to whoever has the turn
+
+	// These belong to whoever has the turn, and in the end to Post.
+	size   int64 // of the tasks in the file
+	broken error // why the turn cannot pass on
+	gaps   int   // the tasks that Post has committed empty
 
 	mu        sync.Mutex
 	committed map[int64]*leg
@@ -36,24 +42,84 @@ const (
 
 	chunkSize        = 256 << 10
 	chunksPerChannel = 12
+	// mostChunks bounds what a job holds beyond its budget, which may leave most channels idle.
+	mostChunks = 8 * chunksPerChannel
 )
 
 func newRelay(volume volume, staging string, channels int) *relay {
-	return &relay{volume: volume, staging: staging, name: newPieceName(), committed: map[int64]*leg{}, unmade: channels * chunksPerChannel}
+	return &relay{volume: volume, staging: staging, name: newPieceName(), committed: map[int64]*leg{}, unmade: min(channels*chunksPerChannel, mostChunks)}
 }
 
-// whole returns the file, which must hold so many tasks.
-func (r *relay) whole(tasks int) (piece, error) {
+// beginLeg starts a task's part of the relay's file.
+func (s *sink) beginLeg(ctx context.Context, task int) (*pieceWriter, error) {
+	if s.relay.hasCommitted(task) {
+		return nil, fmt.Errorf("task %d has committed already", task)
+	}
+	t := s.targets[0]
+	w := newPieceWriter(s.relay.name, &leg{relay: s.relay, ctx: ctx, task: int64(task)}, t.compression)
+	header := t.encoder.Header
+	if task > 0 {
+		header = nil
+	}
+	return w, w.start(ctx, header, false, t.encoder.Begin)
+}
+
+// finishRelay returns the file of receipts, of which there is at least one.
+func (s *sink) finishRelay(ctx context.Context, receipts []plugin.Receipt) (piece, error) {
+	r, tasks := s.relay, receipts[len(receipts)-1].Task+1
+	if n := len(r.committed) - r.gaps; n != len(receipts) {
+		return piece{}, fmt.Errorf("%d tasks have committed, but there are %d receipts", n, len(receipts))
+	}
+	// A wrapper of the sink may have sent some tasks elsewhere.
+	for task := range tasks {
+		if r.hasCommitted(task) {
+			continue
+		}
+		w, err := s.beginLeg(ctx, task)
+		if err == nil {
+			_, err = w.commit(ctx)
+		}
+		if err != nil {
+			return piece{}, err
+		}
+		r.gaps++
+	}
+	return r.whole(ctx, tasks)
+}
+
+// whole joins what is left, and returns the file, which must hold so many tasks. None is running.
+func (r *relay) whole(ctx context.Context, tasks int) (piece, error) {
+	if r.broken != nil {
+		return piece{}, r.broken
+	}
+	if err := cmp.Or(r.join(ctx, r.committed[r.turn.Load()]), context.Cause(ctx)); err != nil {
+		return piece{}, err
+	}
 	if turn := r.turn.Load(); turn != int64(tasks) {
 		return piece{}, fmt.Errorf("%d tasks have committed, but the file holds the first %d", tasks, turn)
 	}
 	return piece{Name: r.name, Size: r.size}, nil
 }
 
-func (r *relay) hasCommitted(task int64) bool {
+// join puts l, which has the turn unless it is nil, in the file, and then the committed tasks
+// that follow. They may be most of the file, so it leaves them to Post if ctx ends.
+func (r *relay) join(ctx context.Context, l *leg) error {
+	for l != nil {
+		if err := errors.Join(l.catchUp(ctx), commitOnce(&l.file)); err != nil {
+			r.broken = err
+			return err
+		}
+		if l = r.advance(l); ctx.Err() != nil {
+			break
+		}
+	}
+	return nil
+}
+
+func (r *relay) hasCommitted(task int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.committed[task] != nil
+	return r.committed[int64(task)] != nil
 }
 
 // takeChunk returns an empty chunk, or nil if all are in use.
@@ -165,12 +231,7 @@ func (l *leg) Commit() error {
 	if err := commitOnce(&l.overflow); err != nil {
 		return err
 	}
-	for next := l.relay.queue(l); next != nil; next = l.relay.advance(next) {
-		if err := errors.Join(next.catchUp(l.ctx), commitOnce(&next.file)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.relay.join(l.ctx, l.relay.queue(l))
 }
 
 // Abort leaves what l has written to the file for the next attempt to cut off.

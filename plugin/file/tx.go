@@ -37,7 +37,7 @@ func (s *sink) begin(ctx context.Context, task plugin.Task) (plugin.Tx[plugin.Re
 	}
 	if s.relay != nil {
 		// Even a task without records has to pass the turn on.
-		w, err := s.beginLeg(x.lifetime, x.target, task.ID)
+		w, err := s.beginLeg(x.lifetime, task.ID)
 		if err != nil {
 			x.end()
 			return nil, x.explain(err)
@@ -165,7 +165,7 @@ func (x *tx) Commit(ctx context.Context) ([]byte, error) {
 // settle lets any task run again, since only the pieces that receipts name are published.
 // But a relay cannot take back what it has joined.
 func (s *sink) settle(_ context.Context, task plugin.Task) (settled plugin.Settlement, err error) {
-	if settled.Committed = s.relay != nil && s.relay.hasCommitted(int64(task.ID)); settled.Committed {
+	if settled.Committed = s.relay != nil && s.relay.hasCommitted(task.ID); settled.Committed {
 		settled.Receipt, err = json.Marshal(receipt{Version: storedVersion})
 	}
 	return settled, err
