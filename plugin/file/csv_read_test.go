@@ -1,6 +1,7 @@
 package file
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
@@ -310,6 +313,72 @@ func TestSplitAndSinglePassAgree(t *testing.T) {
 	if split < 20 {
 		t.Errorf("only %d files were split", split)
 	}
+}
+
+// rejectedAt returns the sorted positions of all rejects.
+func rejectedAt(t *testing.T, config ReaderConfig, channels int) (positions []string, tasks int) {
+	report, err := job{
+		Reader: NewReader(config), Writer: NewWriter(WriterConfig{Path: t.TempDir() + "/out.csv", Encoding: "ISO-8859-1"}),
+		Channels: channels, ErrorLimit: container.ErrorLimit{Records: 1000},
+		Hooks: []container.Hooks{{Reject: func(_ context.Context, reject exchanger.Reject) error {
+			positions = append(positions, reject.Position)
+			return nil
+		}}},
+	}.Run(t.Context())
+	must(t, err)
+	slices.Sort(positions)
+	return positions, report.Tasks
+}
+
+func TestLinesAreTheSameInAnyTask(t *testing.T) {
+	for name, c := range map[string]struct {
+		quoted, end string
+		lines       int // of a good row
+		format      csv.Format
+	}{
+		"LF":             {"\"a\nb\"", "\n", 2, csv.Format{}},
+		"CRLF":           {"\"a\r\n\r\nb\"", "\r\n", 3, csv.Format{}},
+		"CR in quotes":   {"\"a\rb\nc\"", "\n", 3, csv.Format{}},
+		"CR before CRLF": {"a", "\r\r\n", 2, csv.Format{}},
+		"CR":             {"\"a\nb\"", "\r", 2, csv.Format{}},
+		"escaped CR":     {"a\\\r", "\n", 1, csv.Format{Quoting: csv.QuoteNone, Backslash: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The reader rejects one row of three, and the writer another, which has a euro sign.
+			text := "k,v\n" + strings.Repeat("1,"+c.quoted+c.end+"2\n3,\x80\n", 40)
+			path := filepath.Join(tree(t, "in.csv", text), "in.csv")
+			var want []string
+			for i := 1; i <= 40; i++ {
+				want = append(want, fmt.Sprint(path, " line ", i*(c.lines+2)), fmt.Sprint(path, " line ", i*(c.lines+2)+1))
+			}
+			slices.Sort(want)
+			for _, channels := range []int{1, 3} {
+				got, tasks := rejectedAt(t, ReaderConfig{Path: path, Encoding: "windows-1252", Format: c.format}.splitSmall(), channels)
+				same(t, want, got)
+				same(t, channels > 1, tasks > 1)
+			}
+		})
+	}
+}
+
+func TestACRLFIsOneLineInAnyTwoReads(t *testing.T) {
+	const text = "a\r\nb\r\r\nc\n"
+	for i := range len(text) {
+		for crEndsLine, want := range map[bool]int64{false: 3, true: 4} {
+			counter := lineCounter{crEndsLine: crEndsLine}
+			_, err := io.Copy(&counter, io.MultiReader(strings.NewReader(text[:i]), strings.NewReader(text[i:])))
+			must(t, err)
+			same(t, want, counter.lines)
+		}
+	}
+}
+
+func TestAWrongHeaderIsAtItsLineWhicheverTaskComesFirst(t *testing.T) {
+	dir := tree(t, "1.csv", "k,v\n1,a\n", "2.csv", "k,w\n"+strings.Repeat("2,b\n", 9000))
+	j := job{Reader: NewReader(ReaderConfig{Path: dir, SampleRows: 1}.splitSmall()), Writer: NewWriter(WriterConfig{To: io.Discard}), Channels: 4}
+	editTasks(func(tasks []plugin.Task) []plugin.Task { return tasks[len(tasks)-1:] })(&j)
+	_, err := j.Run(t.Context())
+	mentions(t, err, "2.csv line 1:", `has the column "w"`)
 }
 
 func TestEncodedFilesAreSplitOnlyWhereThatIsSafe(t *testing.T) {

@@ -1,7 +1,6 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -26,13 +25,12 @@ type input struct {
 	spoolLock sync.Mutex
 	spool     *tempfile.File // a stream's copy, kept until the reader closes
 
-	linesLock sync.Mutex
-	lines     map[int64]int64 // by offset, the line ends before it
+	lines lineIndex
 }
 
 func newInput(name string, size int64, open func(ctx context.Context, offset int64) (io.ReadCloser, error)) *input {
 	in := &input{open: open}
-	in.Input = driver.Input{Name: name, Size: size, Open: in.openPart, OpenText: in.openText, OpenAt: in.openRandom, CanCut: in.canCut, Line: in.line}
+	in.Input = driver.Input{Name: name, Size: size, Open: in.openPart, OpenText: in.openText, OpenAt: in.openRandom, CanCut: in.canCut}
 	return in
 }
 
@@ -126,65 +124,11 @@ func (in *input) copyToDisk(ctx context.Context) (*tempfile.File, int64, error) 
 	return f, size, nil
 }
 
-func (in *input) line(ctx context.Context, part driver.Range, line int64) (int64, error) {
-	if part.Start == 0 {
-		return line, nil
-	}
-	in.linesLock.Lock()
-	defer in.linesLock.Unlock()
-	var from int64
-	for offset := range in.lines {
-		if offset <= part.Start {
-			from = max(from, offset)
-		}
-	}
-	before := lineCounter(in.lines[from])
-	if from < part.Start {
-		r, err := in.Open(ctx, driver.Range{Start: from, End: part.Start})
-		if err != nil {
-			return 0, err
-		}
-		defer r.Close()
-		if _, err := io.Copy(&before, r); err != nil {
-			return 0, err
-		}
-		if in.lines == nil {
-			in.lines = map[int64]int64{}
-		}
-		in.lines[part.Start] = int64(before)
-	}
-	return int64(before) + line, nil
-}
-
-// locate renders a line of part for people.
-func (in *input) locate(ctx context.Context, part driver.Range, line int64) string {
-	absolute, err := in.Line(ctx, part, line)
-	if err != nil {
-		return fmt.Sprintf("line %d after byte %d", line, part.Start)
-	}
-	return fmt.Sprintf("line %d", absolute)
-}
-
-// explain adds the file's name to an error from part, and its line where that is known.
-func (in *input) explain(ctx context.Context, part driver.Range, err error) error {
-	if at, ok := errors.AsType[*driver.LineError](err); ok {
-		return fmt.Errorf("%s %s: %w", in.Name, in.locate(ctx, part, at.Line), at.Err)
-	}
-	return fmt.Errorf("%s: %w", in.Name, err)
-}
-
 func ignoreEOF(err error) error {
 	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the end.
 		return nil
 	}
 	return err
-}
-
-type lineCounter int64
-
-func (c *lineCounter) Write(p []byte) (int, error) {
-	*c += lineCounter(bytes.Count(p, []byte{'\n'}))
-	return len(p), nil
 }
 
 type readCloser struct {

@@ -68,7 +68,7 @@ func (s *source) divide(ctx context.Context, table *sourceTable, target int64) (
 		if pieces > 1 && f.seekable() && table.decoder.Split != nil {
 			ranges, err := table.decoder.Split(ctx, &f.Input, int(pieces))
 			if err != nil {
-				return nil, f.explain(ctx, driver.Range{}, err)
+				return nil, table.explain(ctx, f, driver.Range{}, err)
 			}
 			for _, r := range ranges {
 				shares = append(shares, share{File: i, Files: 1, Range: r})
@@ -130,7 +130,7 @@ func (s *source) read(ctx context.Context, task plugin.Task, out plugin.Sender[p
 			err = s.checkUnchanged(ctx, f)
 		}
 		if err != nil {
-			return f.explain(ctx, sh.Range, err)
+			return table.explain(ctx, f, sh.Range, err)
 		}
 	}
 	return nil
@@ -148,19 +148,6 @@ func (s *source) checkUnchanged(ctx context.Context, f sourceFile) error {
 		return fmt.Errorf("it has %w; run the job when the file is complete", plugin.ErrChanged)
 	}
 	return err
-}
-
-func (s *source) locate(task plugin.Task, position int64) string {
-	table, sh, err := s.shareOf(task)
-	if err != nil || int(position>>positionBits) >= sh.Files {
-		return task.Split.Label
-	}
-	f := table.files[sh.File+int(position>>positionBits)]
-	position &= 1<<positionBits - 1
-	if table.decoder.Locate != nil {
-		return f.Name + " " + table.decoder.Locate(&f.Input, sh.Range, position)
-	}
-	return f.Name + " " + f.locate(s.lifetime, sh.Range, position)
 }
 
 // A fileSender tells the files of a share apart, adds the columns that their folders give,

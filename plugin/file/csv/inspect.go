@@ -36,7 +36,7 @@ func (c Format) Inspect(ctx context.Context, files []*driver.Input, options driv
 		return driver.Decoder{}, err
 	}
 	d.idle.Put(rows)
-	return driver.Decoder{Schema: d.schema, Split: d.split, Read: d.read}, nil
+	return driver.Decoder{Schema: d.schema, Split: d.split, Read: d.read, CREndsLine: true}, nil
 }
 
 // A sampler is what the first rows of a table have shown.

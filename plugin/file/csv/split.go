@@ -17,7 +17,12 @@ func (d *decoder) split(ctx context.Context, in *driver.Input, want int) ([]driv
 	defer text.Close()
 	var s delimited.Scanner
 	s.Reset(text, d.dialect)
-	if _, err := d.readTop(&s); err != nil {
+	// Only here are the lines of a faulty header counted from the top, and not from a cut.
+	top, err := d.readTop(&s)
+	if err == nil {
+		_, _, err = d.layout(top)
+	}
+	if err != nil {
 		return []driver.Range{{}}, scanFault(&s, err)
 	}
 	// Decoded text is at least half as long as it was stored.

@@ -38,6 +38,9 @@ type Decoder struct {
 	// Locate renders a position in a range, as in "row 7". Nil means that ranges are
 	// bytes and that positions are lines, counted from 1 at the start of the range.
 	Locate func(in *Input, part Range, position int64) string
+
+	// CREndsLine says that Read counts a lone CR as the end of a line, as it does LF and CRLF.
+	CREndsLine bool
 }
 
 // A Range is a part of a file, from Start up to End, in the format's own unit: bytes, row

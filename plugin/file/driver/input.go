@@ -31,9 +31,6 @@ type Input struct {
 	// CanCut reports whether the file can be opened at any offset, and the characters in
 	// marks be found there without decoding.
 	CanCut func(ctx context.Context, marks string) (bool, error)
-
-	// Line returns the number, in the whole file, of a line of part.
-	Line func(ctx context.Context, part Range, line int64) (int64, error)
 }
 
 // ErrEncoding is the cause to give for text from [Input.OpenText] that is not UTF-8.

@@ -193,7 +193,7 @@ func (s *Scanner) parse(eol int) (end int, lines int64) {
 				return len(buf), lines
 			}
 			if eol != firstEOL {
-				lines += s.countLines(buf[firstEOL:p])
+				lines += s.countLines(firstEOL, p)
 			}
 			s.Fields = append(s.Fields, f)
 		}
@@ -340,14 +340,24 @@ func (s *Scanner) afterLineEnd(end int) (next int, whole bool) {
 	}
 }
 
-func (s *Scanner) countLines(text []byte) int64 {
+// countLines counts the line ends within a field, from the first on.
+func (s *Scanner) countLines(from, to int) int64 {
 	if s.LineEnd != "" {
-		return int64(bytes.Count(text, []byte(s.LineEnd)))
+		return int64(bytes.Count(s.buf[from:to], []byte(s.LineEnd)))
 	}
-	if n := bytes.Count(text, []byte{'\n'}); n > 0 {
-		return int64(n)
+	if to > from && bytes.HasPrefix(s.buf[to-1:], []byte("\r\n")) {
+		to-- // The CR is escaped, and the record's end counts for both.
 	}
-	return int64(bytes.Count(text, []byte{'\r'}))
+	return CountLines(s.buf[from:to])
+}
+
+// CountLines counts each LF, CRLF and lone CR, as a [Scanner] does by default.
+func CountLines(text []byte) int64 {
+	n := bytes.Count(text, []byte{'\n'})
+	if crs := bytes.Count(text, []byte{'\r'}); crs > 0 {
+		n += crs - bytes.Count(text, []byte("\r\n"))
+	}
+	return int64(n)
 }
 
 // fill drops the records already read and reads more. An unfinished record is parsed anew
