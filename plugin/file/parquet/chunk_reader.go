@@ -168,7 +168,7 @@ func (c *chunkReader) skipRows(rows int64) error {
 		}
 		rows -= skipped
 	}
-	for rows > 0 || c.maxRepetition > 0 {
+	for first := true; rows > 0 || c.maxRepetition > 0; first = false {
 		if err := c.need(); err != nil {
 			return err
 		}
@@ -177,6 +177,8 @@ func (c *chunkReader) skipRows(rows int64) error {
 				break
 			}
 			rows--
+		} else if first {
+			return c.fault(errors.New("it is damaged: it starts in the middle of a list"))
 		}
 		c.take()
 	}

@@ -89,6 +89,23 @@ type decompressor struct {
 
 var errPageSize = errors.New("a page does not unpack to the size that it declares")
 
+// mostGrowth is how many bytes one can unpack to. No checksum covers a page's header, so its
+// sizes are held against this before they are allocated.
+func mostGrowth(codec format.CompressionCodec) int64 {
+	switch codec {
+	case format.Snappy:
+		return 22
+	case format.Lz4, format.Lz4Raw:
+		return 255
+	case format.Gzip:
+		return 1032
+	case format.Zstd:
+		return 1 << 15
+	default:
+		return maxPageBytes
+	}
+}
+
 // decompress fills dst from src.
 func (d *decompressor) decompress(codec format.CompressionCodec, dst, src []byte) (err error) {
 	if len(dst) == 0 {

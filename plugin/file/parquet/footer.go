@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -69,30 +68,3 @@ func readAt(r io.ReaderAt, offset, length int64) ([]byte, error) {
 	_, err := io.ReadFull(io.NewSectionReader(r, offset, length), data)
 	return data, err
 }
-
-func marshal(v any) ([]byte, error) { return thrift.Marshal(new(thrift.CompactProtocol), v) }
-
-// unmarshal decodes the structure at the start of data, and returns its length.
-func unmarshal(data []byte, v any) (int, error) {
-	r := boundedLists{new(thrift.CompactProtocol).NewReaderFromBytes(data), len(data)}
-	err := thrift.NewDecoder(r).Decode(v)
-	return r.BytesRead(), err
-}
-
-// boundedLists refuses a list that has more items than the input has bytes, which the
-// decoder would allocate on trust.
-type boundedLists struct {
-	thriftReader
-	size int
-}
-
-func (r boundedLists) ReadList() (thrift.List, error) {
-	list, err := r.thriftReader.ReadList()
-	if err == nil && int(list.Size) > r.size-r.BytesRead() {
-		return list, io.ErrUnexpectedEOF
-	}
-	return list, err
-}
-
-// thriftReader is embedded under this name because it has a method called Reader.
-type thriftReader = thrift.Reader

@@ -39,7 +39,7 @@ func (c *chunkReader) readPage(skip int64) (skipped int64, err error) {
 		count = int(header.DictionaryPageHeader.V.NumValues)
 	}
 	switch {
-	case packed < 0 || unpacked < 0 || count < 0 || int64(packed) > c.unread:
+	case packed < 0 || unpacked < 0 || count < 0 || int64(packed) > c.unread || int64(unpacked) > int64(packed)*mostGrowth(c.codec):
 		return 0, errors.New("a page's header is damaged")
 	case max(packed, unpacked) > maxPageBytes || count > maxPageValues:
 		return 0, fmt.Errorf("a page has %d bytes and %d values, and the limits are %d and %d", unpacked, count, maxPageBytes, maxPageValues)

@@ -230,6 +230,20 @@ func TestDuckDBReadsEachKind(t *testing.T) {
 	}
 }
 
+// The format wants local times under the older annotations too, although those mean UTC.
+func TestTimesHaveBothAnnotations(t *testing.T) {
+	schema := plugin.Schema{{Name: "v", Kind: plugin.KindTime}}
+	rec := plugin.NewRecord(schema, Value(t, plugin.KindTime, "23:59:59.999"))
+	for unit, want := range map[time.Duration]string{
+		time.Millisecond: "INT32|TIME_MILLIS|true", time.Microsecond: "INT64|TIME_MICROS|true", time.Nanosecond: "INT64|NULL|true",
+	} {
+		path, _ := WriteFile(t, Format{TimeUnit: unit}, Source(schema, rec), 1)
+		Equal(t, DuckDB(t, "SELECT type, converted_type, logical_type LIKE 'TimeType(isAdjustedToUTC=0%%' FROM parquet_schema('%s') WHERE name = 'v'", path), want)
+		Equal(t, DuckDB(t, "FROM '%s'", path), "23:59:59.999")
+		Equal(t, ReadFile(t, path, Format{}).Records, []plugin.Record{rec})
+	}
+}
+
 func TestWhatCannotBeStoredIsRejectedAndItsNeighboursStayInStep(t *testing.T) {
 	schema := plugin.Schema{{Name: "id", Kind: plugin.KindText}, {Name: "n", Kind: plugin.KindDecimal, Precision: 4, Scale: 1}, {Name: "at", Kind: plugin.KindTimestamp}}
 	row := func(id, n, at string) plugin.Record {

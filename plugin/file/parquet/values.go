@@ -4,10 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/bytestreamsplit"
-	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -24,8 +22,8 @@ type values struct {
 	bounds []uint32
 	gap    uint32
 
-	own      []byte // holds data, unless that lies in the page
-	integers []int64
+	own                []byte // holds data, unless that lies in the page
+	integers, prefixes []int64
 }
 
 func (v *values) at(i int) []byte {
@@ -48,13 +46,13 @@ func (v *values) decode(l *leaf, encoding format.Encoding, src []byte, count int
 			return errShortPage
 		}
 	case encoding == format.ByteStreamSplit && v.width > 0:
+		if len(src) != count*v.width { // which says where each stream starts
+			return errors.New("a page is damaged: its size is not that of its values")
+		}
 		v.own, err = new(bytestreamsplit.Encoding).DecodeFixedLenByteArray(v.own[:0], src, v.width)
 		v.data = v.own
 	default:
 		err = v.decodeDeltas(l.physical, encoding, src)
-	}
-	if err == nil && (len(v.data) < count*v.width || v.width == 0 && len(v.bounds) <= count) {
-		return errShortPage
 	}
 	return err
 }
@@ -97,52 +95,6 @@ func (v *values) decodeBooleans(encoding format.Encoding, src []byte) error {
 	default:
 		return fmt.Errorf("booleans cannot be in the encoding %s", encoding)
 	}
-}
-
-func (v *values) decodeDeltas(physical format.Type, encoding format.Encoding, src []byte) (err error) {
-	// The library trusts the count in the header, and indexes by what it reads.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a page in the encoding %s is damaged: %v", encoding, cause)
-		}
-	}()
-	if encoding >= format.DeltaBinaryPacked && encoding <= format.DeltaByteArray && deltaCount(src) != uint64(v.count) {
-		return errShortPage
-	}
-	v.own = v.own[:0]
-	switch {
-	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
-		// DuckDB counts the deltas of an INT32 in 64 bits. The low ones are right either way.
-		v.integers, err = new(delta.BinaryPackedEncoding).DecodeInt64(v.integers, src)
-		for _, n := range v.integers {
-			v.own = appendInteger(v.own, v.width, uint64(n))
-		}
-	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
-		v.own, v.bounds, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(v.own, src, v.bounds)
-	case encoding == format.DeltaByteArray && physical == format.ByteArray:
-		v.own, v.bounds, err = new(delta.ByteArrayEncoding).DecodeByteArray(v.own, src, v.bounds)
-	case encoding == format.DeltaByteArray && physical == format.FixedLenByteArray:
-		v.own, err = new(delta.ByteArrayEncoding).DecodeFixedLenByteArray(v.own, src, v.width)
-	default:
-		return fmt.Errorf("the encoding %s is not supported for %s", encoding, physical)
-	}
-	v.data = v.own
-	if err == nil && v.width == 0 && (!slices.IsSorted(v.bounds) || len(v.bounds) == 0 || int(v.bounds[len(v.bounds)-1]) > len(v.data)) {
-		return errShortPage
-	}
-	return err
-}
-
-// deltaCount returns the number of values, which is the third in a delta header.
-func deltaCount(src []byte) (count uint64) {
-	for range 3 {
-		var n int
-		if count, n = binary.Uvarint(src); n <= 0 {
-			return 0
-		}
-		src = src[n:]
-	}
-	return count
 }
 
 // cutSized splits off the bytes that follow a length of four bytes.
