@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/textproto"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,9 +31,9 @@ import (
 
 const password = "canary-9@x/"
 
-// The server is pyftpdlib. As an "old" one it has no MLSD or EPSV and never renames over a
-// file. As a "secure" one it insists on TLS. It cannot read a file called "unreadable" past
-// its start.
+// The server is pyftpdlib. As an "old" one it has no MLSD or EPSV, never renames over a
+// file, and ends a transfer with 250. As a "secure" one it insists on TLS. It cannot read a
+// file called "unreadable" past its start.
 const serverScript = `
 import logging, os, sys
 from pyftpdlib.authorizers import DummyAuthorizer
@@ -64,6 +65,8 @@ FTPHandler.authorizer.add_user("ada", password, root, perm="elradfmw")
 FTPHandler.abstracted_fs, FTPHandler.use_sendfile, FTPHandler.auth_failed_timeout = Files, False, 0.01
 if kind == "old":
     FTPHandler.proto_cmds = {k: v for k, v in FTPHandler.proto_cmds.items() if k not in ("MLSD", "MLST", "EPSV")}
+    respond = FTPHandler.respond
+    FTPHandler.respond = lambda self, text, *more, **named: respond(self, "250" + text[3:] if text[:3] == "226" else text, *more, **named)
 logging.basicConfig(level=logging.ERROR)
 FTPServer(("127.0.0.1", int(port)), FTPHandler).serve_forever()
 `
@@ -128,6 +131,12 @@ func TestATransferThatTheServerGivesUpIsNoEndOfFile(t *testing.T) {
 	if got, err := storetest.Get(t.Context(), storetest.Connect(t, store), "unreadable"); !errors.Is(err, plugin.ErrTransient) || errors.Is(err, io.EOF) {
 		t.Errorf("read %q: %v", got, err)
 	}
+}
+
+func TestAConfirmationDoesNotHideABrokenTransfer(t *testing.T) {
+	done := &textproto.Error{Code: 250}
+	Must(t, confirmed(errors.Join(errors.Join(done))))
+	Equal(t, errors.Is(confirmed(errors.Join(net.ErrClosed, errors.Join(done))), net.ErrClosed), true)
 }
 
 func TestLostAndSilentSessions(t *testing.T) {

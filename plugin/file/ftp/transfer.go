@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/textproto"
 	"path"
 	"sync"
 
@@ -14,6 +15,22 @@ import (
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
+
+// confirmed takes the reply 250 out of the errors of a transfer. RFC 959 lets it stand for
+// 226, which is all that the library knows.
+func confirmed(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		var faults []error
+		for _, one := range joined.Unwrap() {
+			faults = append(faults, confirmed(one))
+		}
+		return errors.Join(faults...)
+	}
+	if reply, ok := errors.AsType[*textproto.Error](err); ok && reply.Code == ftp.StatusRequestedFileActionOK {
+		return nil
+	}
+	return err
+}
 
 // A download holds its session until the file's end.
 type download struct {
@@ -46,7 +63,7 @@ func (d *download) Read(p []byte) (n int, err error) {
 	// The data connection closes in the same way whether or not the file was whole. Only
 	// the server's next reply tells.
 	if errors.Is(err, io.EOF) {
-		err = d.data.Close()
+		err = confirmed(d.data.Close())
 	}
 	if d.end = d.pool.release(d.ctx, d.session, err); d.end == nil {
 		d.end = io.EOF
@@ -98,7 +115,7 @@ func (p *pool) create(ctx context.Context, name string) (driver.Upload, error) {
 }
 
 func (u *upload) store(s *session, r io.Reader) error {
-	if err := s.Stor(s.absolute(u.name), r); err != nil {
+	if err := confirmed(s.Stor(s.absolute(u.name), r)); err != nil {
 		return err
 	}
 	// To the server, a data connection that breaks looks like the end of the file.

@@ -67,12 +67,13 @@ func (s *session) list(dir string) ([]driver.Info, error) {
 		return nil, missing(err)
 	}
 	entries, err := s.List("")
-	if err != nil {
+	if err := confirmed(err); err != nil {
 		return nil, err
 	}
 	// The library drops the lines of a listing that it cannot parse, so the bare names are
 	// asked for too. Some servers refuse that for an empty directory.
 	names, err := s.NameList("")
+	err = confirmed(err)
 	if _, answered := errors.AsType[*textproto.Error](err); err != nil && !answered {
 		return nil, err
 	}
