@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type server struct {
 
 	turn    chan struct{} // held while current is used; unlike a mutex, waiting can be cancelled
 	current *connection
+
+	// versions has, by name, the version that was first read, which later ones must match.
+	versions sync.Map
 }
 
 // A connection is one SSH connection with its SFTP session.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -158,6 +159,72 @@ func TestALostConnectionIsNoEndOfFile(t *testing.T) {
 		Equal(t, len(got), 5<<20)
 		proxy.CutAll()
 	}
+}
+
+func TestAnUploadThatBreaksIsNeverCommitted(t *testing.T) {
+	server, store := start(t)
+	proxy, dir := testserver.NewProxy(t, server.Addr), t.TempDir()
+	store.Host = proxy.Addr
+	v := storetest.Connect(t, store)
+	for _, size := range []int{window / 2, 3 * window} { // in the buffer until the end, and not
+		upload, err := v.Create(t.Context(), dir+"/a")
+		Must(t, err)
+		proxy.MustStrike(t, testserver.Fault{Action: testserver.Cut, Direction: testserver.ToServer, Bytes: window / 4})
+		_, _ = upload.Write(storetest.Noise(size))
+		if err := upload.Commit(); !errors.Is(err, plugin.ErrTransient) {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+		Must(t, upload.Abort(t.Context()))
+		Equal(t, storetest.Names(t, v, dir), nil)
+	}
+}
+
+func TestAFullDiskShowsWhenTheBufferIsSent(t *testing.T) {
+	if _, err := os.Stat("/dev/full"); err != nil {
+		t.Skip("this system has no /dev/full")
+	}
+	_, store := start(t)
+	name := t.TempDir() + "/a"
+	Must(t, os.Symlink("/dev/full", name))
+	upload, err := storetest.Connect(t, store).Create(t.Context(), name)
+	Must(t, err)
+	_, err = upload.Write(storetest.Noise(window / 2))
+	Must(t, err)
+	Mentions(t, upload.Commit(), "disk may be full")
+	Must(t, upload.Abort(t.Context()))
+}
+
+func TestVersionsAreNeverMixed(t *testing.T) {
+	_, store := start(t)
+	v, name := storetest.Connect(t, store), Save(t, "a", "version 1")
+	r, err := v.Open(t.Context(), name, 0)
+	Must(t, err)
+	defer r.Close()
+	Must(t, os.WriteFile(name, []byte("version 1, which was still being uploaded"), 0o600))
+	_, err = io.ReadAll(r)
+	Mentions(t, err, "changed while")
+
+	name = Save(t, "b", "version 1")
+	_, err = storetest.Get(t.Context(), v, name)
+	Must(t, err)
+	Must(t, errors.Join(os.Rename(Save(t, "b", "version 2"), name), os.Chtimes(name, time.Time{}, time.Unix(1, 0))))
+	_, err = v.Open(t.Context(), name, 5)
+	Mentions(t, err, "changed while")
+}
+
+func TestWhatReplacesAPrivateFileStaysPrivate(t *testing.T) {
+	_, store := start(t)
+	v, name := storetest.Connect(t, store), Save(t, "a", "old")
+	staging := filepath.Dir(name) + "/staging"
+	modeOf := func(name string) os.FileMode {
+		info, err := os.Stat(name)
+		Must(t, err)
+		return info.Mode().Perm()
+	}
+	Must(t, os.Chmod(name, 0o640))
+	storetest.Put(t, v, staging+"/piece", []byte("new"))
+	Must(t, v.Rename(t.Context(), staging+"/piece", name))
+	Equal(t, []os.FileMode{modeOf(staging), modeOf(name)}, []os.FileMode{0o700, 0o640})
 }
 
 func TestASilentServerCanBeLeft(t *testing.T) {

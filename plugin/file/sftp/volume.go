@@ -62,11 +62,18 @@ func (s *server) list(ctx context.Context, dir string) ([]driver.Info, error) {
 
 // A handle is an open file.
 type handle struct {
-	ctx  context.Context
-	conn *connection
-	file *sftp.File
-	size int64 // when it was opened for reading
+	ctx     context.Context
+	conn    *connection
+	file    *sftp.File
+	version // when it was opened for reading
 }
+
+// A version tells one content of a file from another, as far as SFTP can.
+type version struct{ size, modified int64 }
+
+func versionOf(info fs.FileInfo) version { return version{info.Size(), info.ModTime().Unix()} }
+
+var errChanged = errors.New("the file changed while it was being read")
 
 func (s *server) openForReading(ctx context.Context, name string) (*handle, error) {
 	h := &handle{ctx: ctx}
@@ -75,7 +82,11 @@ func (s *server) openForReading(ctx context.Context, name string) (*handle, erro
 		if err != nil {
 			return err
 		}
-		h.conn, h.size = c, info.Size()
+		h.conn, h.version = c, versionOf(info)
+		// Each task opens the file anew.
+		if first, _ := s.versions.LoadOrStore(name, h.version); first != h.version {
+			return errChanged
+		}
 		h.file, err = c.Open(name)
 		return err
 	})
@@ -102,16 +113,18 @@ func (s *server) open(ctx context.Context, name string, offset int64) (io.ReadCl
 }
 
 // ReadAt goes by the file's size, because the library reports a lost connection and the end
-// of a file alike.
+// of a file alike. At the end, and after a fault, it looks whether the file has changed.
 func (h *handle) ReadAt(p []byte, offset int64) (n int, err error) {
 	for piece := range slices.Chunk(p[:max(min(int64(len(p)), h.size-offset), 0)], window) {
 		err := h.conn.do(h.ctx, func() error {
 			read, err := h.file.ReadAt(piece, offset+int64(n))
 			if read == len(piece) {
-				return nil
+				if err = nil; offset+int64(n+read) < h.size {
+					return nil
+				}
 			}
-			if info, statErr := h.file.Stat(); statErr == nil && info.Size() < h.size {
-				return errors.New("the file became shorter while it was being read")
+			if info, statErr := h.file.Stat(); statErr == nil && versionOf(info) != h.version {
+				return errChanged
 			}
 			return err
 		})
@@ -151,6 +164,11 @@ func (s *server) create(ctx context.Context, name string) (driver.Upload, error)
 	err := s.do(ctx, func(c *connection) (err error) {
 		if err := c.MkdirAll(path.Dir(name)); err != nil {
 			return fmt.Errorf("making %s: %w", path.Dir(name), err)
+		}
+		// Nobody else may read what is to replace a file that they cannot read. Not every
+		// server has permissions.
+		if staging, err := c.Stat(path.Dir(name)); err == nil && staging.Mode()&0o077 != 0 {
+			_ = c.Chmod(path.Dir(name), staging.Mode()&^0o077)
 		}
 		u.conn = c
 		u.file, err = c.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
@@ -202,18 +220,20 @@ func (u *upload) Abort(ctx context.Context) error {
 }
 
 func (s *server) rename(ctx context.Context, from, to string) error {
+	s.versions.Delete(to)
 	return s.do(ctx, func(c *connection) error {
-		if err := c.MkdirAll(path.Dir(to)); err != nil {
+		old, statErr := c.Stat(to)
+		replaces := statErr == nil && !old.IsDir()
+		if replaces && old.Mode().Perm() != 0 { // a server without permissions shows none
+			_ = c.Chmod(from, old.Mode().Perm())
+		} else if err := c.MkdirAll(path.Dir(to)); err != nil {
 			return fmt.Errorf("making %s: %w", path.Dir(to), err)
 		}
 		if _, ok := c.HasExtension("posix-rename@openssh.com"); ok {
 			return c.PosixRename(from, to)
 		}
 		err := c.Rename(from, to)
-		if err == nil || errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if old, statErr := c.Stat(to); statErr != nil || old.IsDir() {
+		if err == nil || !replaces || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return remote.Replace(from, to, c.Rename, c.Remove)
@@ -221,6 +241,7 @@ func (s *server) rename(ctx context.Context, from, to string) error {
 }
 
 func (s *server) remove(ctx context.Context, name string) error {
+	s.versions.Delete(name)
 	return s.do(ctx, func(c *connection) error { return c.Remove(name) })
 }
 
