@@ -16,6 +16,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+	"github.com/minio/minio-go/v7/pkg/signer"
 
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -52,15 +54,18 @@ func TestMinIO(t *testing.T) {
 	s := startServer(t)
 	storetest.Test(t, s.Store, newDir)
 	for name, test := range map[string]func(*testing.T, server){
-		"a failed upload is aborted":              failedUploadIsAborted,
-		"the server joins large parts":            serverJoinsParts,
-		"a broken or silent download is taken up": brokenDownload,
-		"versions are never mixed":                replacedObject,
-		"refusals name the cause":                 refusals,
-		"URLs take keys from the environment":     urls,
-		"ossreader's patterns span directories":   patterns,
-		"osswriter and s3writer name objects":     dataXWriters,
-		"osswriter and ossreader take Parquet":    dataXParquet,
+		"a failed upload is aborted":                     failedUploadIsAborted,
+		"an error in a 200 answer is transient":          errorAfterOK,
+		"a completion whose answer is lost is transient": lostCompletion,
+		"a listing has all its pages":                    pagedListing,
+		"the server joins large parts":                   serverJoinsParts,
+		"a broken or silent download is taken up":        brokenDownload,
+		"versions are never mixed":                       replacedObject,
+		"refusals name the cause":                        refusals,
+		"URLs take keys from the environment":            urls,
+		"ossreader's patterns span directories":          patterns,
+		"osswriter and s3writer name objects":            dataXWriters,
+		"osswriter and ossreader take Parquet":           dataXParquet,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
@@ -77,14 +82,12 @@ func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { retu
 
 // watched returns the store with watch in front of every request.
 func (s server) watched(watch func(*http.Request) error) Store {
-	transport := &http.Transport{DisableKeepAlives: true}
-	s.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+	return s.answering(func(r *http.Request, send transportFunc) (*http.Response, error) {
 		if err := watch(r); err != nil {
 			return nil, err
 		}
-		return transport.RoundTrip(r)
+		return send(r)
 	})
-	return s.Store
 }
 
 func failedUploadIsAborted(t *testing.T, s server) {
@@ -107,6 +110,91 @@ func failedUploadIsAborted(t *testing.T, s server) {
 	Mentions(t, Copy(t, storetest.FailingSource(40_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store}), 1).Err, "the second part is lost")
 	Equal(t, unfinished(key), 0)
 	Equal(t, storetest.Names(t, storetest.Connect(t, s), dir), nil)
+}
+
+// answering returns the store with a server that may have its own answer to a request.
+// answer passes the request on by send.
+func (s server) answering(answer func(r *http.Request, send transportFunc) (*http.Response, error)) Store {
+	transport := &http.Transport{DisableKeepAlives: true}
+	s.Transport = transportFunc(func(r *http.Request) (*http.Response, error) { return answer(r, transport.RoundTrip) })
+	return s.Store
+}
+
+func failure(r *http.Request, status int, code string) (*http.Response, error) {
+	body := "<Error><Code>" + code + "</Code><Message>It failed.</Message></Error>"
+	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body)), Request: r}, nil
+}
+
+func completes(r *http.Request) bool {
+	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+}
+
+// uploadInParts returns the error of its commit.
+func uploadInParts(t *testing.T, v driver.Volume, name string) error {
+	upload, err := v.Create(t.Context(), name)
+	Must(t, err)
+	_, err = upload.Write(storetest.Noise(minPartSize + 1))
+	Must(t, err)
+	if err = upload.Commit(); err != nil {
+		Must(t, upload.Abort(t.Context()))
+	}
+	return err
+}
+
+func errorAfterOK(t *testing.T, s server) {
+	dir, v := newDir(t), storetest.Connect(t, s.answering(func(r *http.Request, send transportFunc) (*http.Response, error) {
+		if completes(r) || r.Header.Get("X-Amz-Copy-Source") != "" {
+			return failure(r, http.StatusOK, "ServiceUnavailable")
+		}
+		return send(r)
+	}))
+	storetest.Put(t, storetest.Connect(t, s), dir+"/staged", storetest.Noise(minPartSize+1))
+	for i, err := range []error{
+		uploadInParts(t, v, dir+"/uploaded"),
+		v.Rename(t.Context(), dir+"/staged", dir+"/copied"),
+		v.Concat(t.Context(), dir+"/joined", []driver.Section{{Name: dir + "/staged", End: minPartSize + 1}}),
+	} {
+		if !errors.Is(err, plugin.ErrTransient) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+	Equal(t, storetest.Names(t, v, dir), []string{"staged"})
+}
+
+func lostCompletion(t *testing.T, s server) {
+	var completed bool
+	dir, store := newDir(t), s.answering(func(r *http.Request, send transportFunc) (*http.Response, error) {
+		if !completes(r) || completed {
+			return send(r)
+		}
+		answer, err := send(r)
+		completed = true
+		return nil, errors.Join(err, answer.Body.Close(), io.ErrUnexpectedEOF)
+	})
+	if err := uploadInParts(t, storetest.Connect(t, store), dir+"/a"); !errors.Is(err, plugin.ErrTransient) {
+		t.Error(err)
+	}
+}
+
+func pagedListing(t *testing.T, s server) {
+	var pages int
+	dir, v := newDir(t), storetest.Connect(t, s.answering(func(r *http.Request, send transportFunc) (*http.Response, error) {
+		if query := r.URL.Query(); query.Has("list-type") {
+			pages++
+			query.Set("max-keys", "2")
+			r.URL.RawQuery = s3utils.QueryEncode(query)
+			r.Header.Del("Authorization")
+			r = signer.SignV4(*r, accessID, accessKey, "", "us-east-1")
+		}
+		return send(r)
+	}))
+	for _, name := range []string{"a", "b/1", "b/2", "c", "d", "e/1"} {
+		storetest.Put(t, v, dir+"/"+name, nil)
+	}
+	Equal(t, storetest.Names(t, v, dir), []string{"a", "b/", "c", "d", "e/"})
+	Equal(t, pages > 2, true)
+	Must(t, v.RemoveAll(t.Context(), dir))
+	Equal(t, storetest.Names(t, v, dir), nil)
 }
 
 func serverJoinsParts(t *testing.T, s server) {
