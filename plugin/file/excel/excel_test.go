@@ -92,6 +92,8 @@ func TestAFormatSaysWhatANumberIs(t *testing.T) {
 		{code: "mmm", raw: "61", want: "1900-03-01"},
 		{code: "h:mm AM/PM", raw: "0.75", want: "18:00:00"},
 		{code: "[h]:mm", raw: "1.5", want: "36:00:00"},
+		{code: "[h]:mm", raw: "-1.5", date1904: true, want: "-36:00:00"},
+		{code: "h:mm", raw: "-0.0625", date1904: true, want: "-01:30:00"},
 		{code: "yyyy-mm-dd", raw: "20240305", want: "20240305"},
 	} {
 		v, err := styleOfCode(c.code).number([]byte(c.raw), c.date1904)
@@ -100,6 +102,8 @@ func TestAFormatSaysWhatANumberIs(t *testing.T) {
 	}
 	_, err := builtInStyle(14).number([]byte("60"), false)
 	Mentions(t, err, "29 February 1900")
+	_, err = builtInStyle(14).number([]byte("-18260"), false)
+	Mentions(t, err, "before the workbook's first day")
 }
 
 func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
@@ -120,6 +124,16 @@ func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
 	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
 	Equal(t, ReadFile(t, bare, Format{Header: HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
 	Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
+}
+
+func TestAListWithARemarkBesideItIsNoTitle(t *testing.T) {
+	list := book(t, "A1", [][]any{{"name"}, {"Ada"}, {"Bo", "has left"}, {"Cy"}})
+	Mentions(t, ReadFile(t, list, Format{}).Err, `"skipRows": 2`, `"header": true`)
+	Equal(t, len(ReadFile(t, list, Format{Header: HeaderPresent}).Records), 3)
+	Mentions(t, ReadFile(t, book(t, "A1", [][]any{{nil, nil, "Staff"}, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Err, `"skipRows": 1`)
+
+	Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, nil, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Rows(), []string{"name=Ada town=Ulm"})
+	Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, {"name", "age"}, {"Ada", 36}}), Format{}).Rows(), []string{"name=Ada age=36"})
 }
 
 func TestSheetsAreChosen(t *testing.T) {

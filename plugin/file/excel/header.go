@@ -121,6 +121,9 @@ func (f Format) takeHeader(t *table) error {
 func (t *table) skipTitles() error {
 	first := slices.IndexFunc(t.ahead, func(r *row) bool { return r.width() != 1 })
 	if first > 0 && t.ahead[first].width() > 1 && t.ahead[first].allText() {
+		if !t.startsTable(first) {
+			return t.errTwoHeaders(t.ahead[0], t.ahead[first])
+		}
 		t.titles, t.ahead, first = first, t.ahead[first:], 0
 	}
 	header := t.ahead[0]
@@ -131,10 +134,20 @@ func (t *table) skipTitles() error {
 		// A header may have numbers too, such as years.
 		mayBeHeader := r.allText() || header.width() == 1 && r == t.ahead[max(first, 0)]
 		if mayBeHeader && r.width() > header.width() && r.last() > header.last() {
-			return fmt.Errorf(`sheet %q row %d is wider than row %d, so either may be the header; set "skipRows": %d in "excel" if it is the later one, and "header": true if it is the first`, t.name, r.number, header.number, r.number-1)
+			return t.errTwoHeaders(header, r)
 		}
 	}
 	return nil
+}
+
+// startsTable reports whether a row of text is set off as a header is: by a blank row above
+// it, or by other values than text below. Otherwise it may be a list's entry with a remark.
+func (t *table) startsTable(i int) bool {
+	return t.ahead[i].number > t.ahead[i-1].number+1 || slices.ContainsFunc(t.ahead[i+1:], func(r *row) bool { return !r.allText() })
+}
+
+func (t *table) errTwoHeaders(first, later *row) error {
+	return fmt.Errorf(`sheet %q row %d is wider than row %d, so either may be the header; set "skipRows": %d in "excel" if it is the later one, and "header": true if it is the first`, t.name, later.number, first.number, later.number-1)
 }
 
 func (t *table) place(r *row, c cell) string {

@@ -122,6 +122,11 @@ func (style numberStyle) number(raw []byte, date1904 bool) (plugin.Value, error)
 	switch integral := f == math.Trunc(f) && math.Abs(f) < 1e15; {
 	case (style.date || style.clock) && f >= 0 && f < serial10000:
 		return style.moment(int64(math.Round(f*millisPerDay)), date1904)
+	case style.date && f < 0:
+		// Excel shows no date for it, and the programs that write one differ by a day.
+		return plugin.Text(raw), fmt.Errorf("the cell's date, %s, lies before the workbook's first day; store such dates as text", raw)
+	case style.clock && f < 0 && f > -serial10000:
+		return plugin.Text("-" + elapsed(int64(math.Round(-f*millisPerDay)))), nil
 	case integral && f >= 0 && style.digits > 0:
 		return plugin.Text(fmt.Sprintf("%0*d", style.digits, int64(f))), nil
 	case whole:
@@ -145,8 +150,7 @@ func (style numberStyle) moment(millis int64, date1904 bool) (plugin.Value, erro
 	case days == 0 && (!date1904 || !style.date):
 		return plugin.TimeOfDay(clock), nil
 	case style.elapsed:
-		hours := int64(clock/time.Hour) + 24*days
-		return plugin.Text(strconv.FormatInt(hours, 10) + plugin.TimeOfDay(clock).String()[len("15"):]), nil
+		return plugin.Text(elapsed(millis)), nil
 	case date1904:
 		days += serial1904
 	case days == falseLeapDay:
@@ -158,6 +162,13 @@ func (style numberStyle) moment(millis int64, date1904 bool) (plugin.Value, erro
 		return plugin.UnixDate(days - serial1970), nil
 	}
 	return plugin.UnixTimestamp((days-serial1970)*millisPerDay/1000, int64(clock)), nil
+}
+
+// elapsed spells a length of time as a clock would, with any number of hours.
+func elapsed(millis int64) string {
+	const millisPerHour = millisPerDay / 24
+	rest := plugin.TimeOfDay(time.Duration(millis%millisPerHour) * time.Millisecond)
+	return fmt.Sprintf("%02d%s", millis/millisPerHour, rest.String()[len("00"):])
 }
 
 // serialOf returns the serial number of a date, time or timestamp, if that says it exactly.

@@ -200,6 +200,17 @@ func TestScalarsOfAJSONColumnComeBackAsJSON(t *testing.T) {
 	Equal(t, read(t, Format{}, "{ \"a\" :\t\"x\" , \"b\": null\t}").Rows(), []string{"a=x b=NULL"})
 }
 
+func TestOnlyTheMarkAsItIsWrittenMakesJSON(t *testing.T) {
+	got := read(t, Format{}, "{\n\"a\": \"x\" \t ,\n\"b\":\"y\" \t  ,\n\"c\":null \t \n}")
+	Equal(t, got.Rows(), []string{"a=x b=y c=NULL"})
+}
+
+func TestAMarkBeyondTheSampleIsWrittenAgain(t *testing.T) {
+	const lines = `{"a":{},"b":1}` + "\n" + `{"a":null` + jsonMark + `,"b":"123"` + jsonMark + "}\n"
+	path, _ := WriteFile(t, Format{}, file.NewReader(file.ReaderConfig{Path: Save(t, "a", lines), Format: Format{}, SampleRows: 1}), 1)
+	Equal(t, Load(t, path), lines)
+}
+
 func TestARejectsFileLoadsAgain(t *testing.T) {
 	want := Read(t, Orders(20), 1).Records
 	lines := []exchanger.Reject{{Op: exchanger.OpRead, Err: errors.New("broken"), Raw: []byte("1,2")}}

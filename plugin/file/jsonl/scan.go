@@ -25,7 +25,8 @@ const (
 )
 
 // jsonMark follows a string or a null that is the value of a JSON column, and so is neither
-// text nor NULL. To other programs it is white space, and none of them writes it.
+// text nor NULL. To other programs it is white space. It counts only where no other white
+// space is around the value, so that a file laid out by hand cannot have it by chance.
 const jsonMark = " \t "
 
 // A token is one JSON value.
@@ -177,9 +178,9 @@ func (s *scanner) readValue(t *token) {
 
 // readMark makes a value of JSON of t, which has just been read, if the jsonMark follows it.
 func (s *scanner) readMark(t *token) {
-	if n := wordLength(s.text[s.at:], jsonMark); n > 0 {
-		*t = token{classNested, s.text[s.at-len(t.raw) : s.at+n], t.raw}
-		s.at += n
+	start, end := s.at-len(t.raw), s.at+wordLength(s.text[s.at:], jsonMark)
+	if end > s.at && start > 0 && s.text[start-1] == ':' && end < len(s.text) && (s.text[end] == ',' || s.text[end] == '}') {
+		*t, s.at = token{classNested, s.text[start:end], t.raw}, end
 	}
 }
 

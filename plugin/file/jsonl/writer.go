@@ -77,8 +77,8 @@ type member struct {
 	prefix string
 	// inferred is the kind that a source of text found for the column, if it had to.
 	inferred plugin.Kind
-	// fromJSON: the values are written back as they were read.
-	fromJSON bool
+	// bareStrings: the column's strings were read as JSON without the jsonMark, and get none.
+	bareStrings bool
 }
 
 func newWriter(schema plugin.Schema, formats plugin.Formats, frame framing) (_ *writer, err error) {
@@ -87,7 +87,8 @@ func newWriter(schema plugin.Schema, formats plugin.Formats, frame framing) (_ *
 		if jw.members[i].prefix = label(c.Name); i > 0 {
 			jw.members[i].prefix = "," + label(c.Name)
 		}
-		if jw.members[i].fromJSON = c.System == system; c.Override != "" && c.System != system {
+		jw.members[i].bareStrings = c.System == system && c.Kind == plugin.KindJSON
+		if c.Override != "" && c.System != system {
 			jw.members[i].inferred = c.Kind
 		}
 	}
@@ -153,7 +154,7 @@ func (m *member) appendJSON(dst, text []byte) (_ []byte, err error) {
 		err = json.Compact(line, text)
 		return line.Bytes(), err
 	}
-	if dst = append(dst, text...); !m.fromJSON && (bytes.HasPrefix(text, []byte(`"`)) || string(text) == "null") {
+	if dst = append(dst, text...); !m.bareStrings && bytes.HasPrefix(text, []byte(`"`)) || string(text) == "null" {
 		dst = append(dst, jsonMark...)
 	}
 	return dst, nil
