@@ -126,6 +126,10 @@ func TestJobs(t *testing.T) {
 			in: "#c\n'a\\'b'; x\n", reader: txtReader + `, "csvReaderConfig": {"delimiter": ";", "textQualifier": "'", "escapeMode": 2, "useComments": true, "trimWhitespace": false, "safetySwitch": false}`,
 			writer: txtWriter + `, "fileFormat": "csv", "csvWriterConfig": {"forceQualifier": true}`, want: "\"a'b\",\" x\"\n",
 		},
+		"statements in UTF-16": {
+			in: "a\n", reader: `filereader "path": "in.txt"`, writer: txtWriter + `, "fileFormat": "sql", "table": "t", "header": ["a"], "encoding": "UTF-16"`,
+			want: "\xFE\xFF\x00c\x00o\x00m\x00m\x00i\x00t\x00;\x00\n",
+		},
 		"statements": {
 			in: "a,b\n1,\\'\n2,\n", reader: `filereader "path": "in.txt"`, writer: txtWriter + ", \"fileFormat\": \"sql\", \"table\": \"t\", \"quoteChar\": \"`\", \"header\": [\"a\", \"b`\"], \"commitSize\": 1",
 			want: "INSERT INTO t (`a`,`b```) VALUES('1','\\\\''');\ncommit;\nINSERT INTO t (`a`,`b```) VALUES('2',NULL);\ncommit;\n",

@@ -40,10 +40,15 @@ func (f Inserts) Encoder(table plugin.Table, options driver.WriteOptions) (drive
 	}
 	start := "INSERT INTO " + f.Table + " (" + strings.Join(quoted, ",") + ") VALUES("
 	files := &Table{Schema: table.Schema, Options: options, DataX: f.DataX}
-	return driver.Encoder{AnyEncoding: true, Begin: func(w io.Writer) (driver.RecordWriter, error) {
+	encoder := driver.Encoder{AnyEncoding: true, Begin: func(w io.Writer) (driver.RecordWriter, error) {
 		lines, err := files.NewWriter(w)
 		return &insertWriter{Inserts: f, Writer: lines, start: start}, err
-	}}, nil
+	}}
+	var err error
+	if options.ByteOrderMark {
+		encoder.Header, err = options.Encoding.NewEncoder().Bytes([]byte("\uFEFF"))
+	}
+	return encoder, err
 }
 
 type insertWriter struct {
@@ -87,4 +92,6 @@ func (w *insertWriter) appendRecord(dst []byte, rec *plugin.Record) ([]byte, err
 	return append(append(dst, ");"...), w.LineEnd...), nil
 }
 
-func (w *insertWriter) Close() error { return w.WriteText([]byte("commit;" + w.LineEnd)) }
+func (w *insertWriter) Close() error {
+	return errors.Join(w.WriteText([]byte("commit;"+w.LineEnd)), w.Writer.Close())
+}

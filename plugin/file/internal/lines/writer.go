@@ -84,7 +84,7 @@ func (l *Writer) Patterned() bool { return l.moments != nil }
 
 // WriteText writes what is no record, such as a header.
 func (l *Writer) WriteText(text []byte) (err error) {
-	if l.buf, err = l.encode(text, 0); err != nil {
+	if l.buf, err = l.encode(append(l.buf[:0], text...), 0); err != nil {
 		return err
 	}
 	return l.flush()
