@@ -135,6 +135,11 @@ func FuzzScanner(f *testing.F) {
 		if diff := cmp.Diff(whole, trickled); diff != "" || (err == nil) != (trickledErr == nil) {
 			t.Fatalf("errors %v and %v (-whole +trickled):\n%s", err, trickledErr, diff)
 		}
+		for i := 1; i < len(whole) && d.LineEnd == "" && d.Comment == 0; i++ {
+			if want := 1 + CountLines(text[:whole[i-1].End]); whole[i].Line != want {
+				t.Fatalf("record %d is at line %d, want %d", i, whole[i].Line, want)
+			}
+		}
 		if d != standard || bytes.ContainsRune(text, '\r') {
 			return
 		}

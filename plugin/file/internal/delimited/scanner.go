@@ -186,14 +186,14 @@ func (s *Scanner) parse(eol int) (end int, lines int64) {
 			p = s.simpleFields(p, eol)
 		} else {
 			var f Field
-			firstEOL := eol
+			firstEOL, firstCR := eol, s.cr
 			if !quoted {
 				f, p, eol = s.plain(p, eol)
 			} else if f, p, eol = s.quoted(p, eol); s.inQuotes {
 				return len(buf), lines
 			}
 			if eol != firstEOL {
-				lines += s.countLines(firstEOL, p)
+				lines += s.countLines(firstEOL, p, firstCR < p)
 			}
 			s.Fields = append(s.Fields, f)
 		}
@@ -341,11 +341,14 @@ func (s *Scanner) afterLineEnd(end int) (next int, whole bool) {
 }
 
 // countLines counts the line ends within a field, from the first on.
-func (s *Scanner) countLines(from, to int) int64 {
+func (s *Scanner) countLines(from, to int, hasCR bool) int64 {
 	if s.LineEnd != "" {
 		return int64(bytes.Count(s.buf[from:to], []byte(s.LineEnd)))
 	}
-	if to > from && bytes.HasPrefix(s.buf[to-1:], []byte("\r\n")) {
+	if !hasCR {
+		return int64(bytes.Count(s.buf[from:to], []byte{'\n'}))
+	}
+	if bytes.HasPrefix(s.buf[to-1:], []byte("\r\n")) {
 		to-- // The CR is escaped, and the record's end counts for both.
 	}
 	return CountLines(s.buf[from:to])
