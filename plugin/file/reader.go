@@ -32,6 +32,7 @@ type ReaderConfig struct {
 	// Store holds the paths. Nil means the local disk.
 	Store driver.Store
 	// From is read instead of files, once. Path then only says what it is, as "upload.csv.gz" does.
+	// A job that ends early does not wait for a Read that blocks; closing From ends that.
 	From io.Reader
 
 	// Format and Compression are those of all files. Nil means what a file's name says:

@@ -50,6 +50,11 @@ func newRelay(volume volume, staging string, channels int) *relay {
 	return &relay{volume: volume, staging: staging, name: newPieceName(), committed: map[int64]*leg{}, unmade: min(channels*chunksPerChannel, mostChunks)}
 }
 
+func (s *sink) canRelay() bool {
+	t := s.targets[0]
+	return s.volume.extend != nil && !s.env.Durable && len(s.targets) == 1 && t.file != "" && t.concatenates()
+}
+
 // beginLeg starts a task's part of the relay's file.
 func (s *sink) beginLeg(ctx context.Context, task int) (*pieceWriter, error) {
 	if s.relay.hasCommitted(task) {
@@ -104,14 +109,12 @@ func (r *relay) whole(ctx context.Context, tasks int) (piece, error) {
 // join puts l, which has the turn unless it is nil, in the file, and then the committed tasks
 // that follow. They may be most of the file, so it leaves them to Post if ctx ends.
 func (r *relay) join(ctx context.Context, l *leg) error {
-	for l != nil {
+	for goOn := true; l != nil && goOn; goOn = ctx.Err() == nil {
 		if err := errors.Join(l.catchUp(ctx), commitOnce(&l.file)); err != nil {
 			r.broken = err
 			return err
 		}
-		if l = r.advance(l); ctx.Err() != nil {
-			break
-		}
+		l = r.advance(l)
 	}
 	return nil
 }

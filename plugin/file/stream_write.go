@@ -29,11 +29,8 @@ func openStream(c WriterConfig, env plugin.Env, tables []plugin.Table, name stri
 	case c.FilePerTask || c.MaxFileSize > 0 || c.PartitionBy != nil || c.SuccessMarker:
 		return opened, fmt.Errorf("%s is one stream, so it cannot hold several files", name)
 	}
-	t := &target{table: tables[0]}
-	if t.format, err = c.catalog.formatOf(c.Path, c.Format); err != nil {
-		return opened, err
-	}
-	if t.compression, err = c.catalog.compressionOf(c.Path, c.Compression); err != nil {
+	t, err := newTarget(c, tables[0], c.Path)
+	if err != nil {
 		return opened, err
 	}
 	if err := t.prepare(c, env); err != nil {

@@ -31,6 +31,15 @@ type target struct {
 	fileSchema                 plugin.Schema
 }
 
+// newTarget takes the format and compression from c, or else from name.
+func newTarget(c WriterConfig, table plugin.Table, name string) (t *target, err error) {
+	t = &target{table: table, naming: c.Naming}
+	if t.format, err = c.catalog.formatOf(name, c.Format); err == nil {
+		t.compression, err = c.catalog.compressionOf(name, c.Compression)
+	}
+	return t, err
+}
+
 const tablePlaceholder = "{table}"
 
 // place works out where each table goes.
@@ -89,16 +98,12 @@ func (s *sink) place(ctx context.Context, tables []plugin.Table) error {
 
 func (s *sink) targetOf(table plugin.Table, name string, isDir, several bool) (t *target, err error) {
 	c := s.config
-	t = &target{table: table, naming: c.Naming}
 	tableName := escapeName(cmp.Or(table.Name, "data"))
 	told := c.Path // the name that tells the format
 	if isDir {
 		told = ""
 	}
-	if t.format, err = c.catalog.formatOf(told, c.Format); err != nil {
-		return nil, err
-	}
-	if t.compression, err = c.catalog.compressionOf(told, c.Compression); err != nil {
+	if t, err = newTarget(c, table, told); err != nil {
 		return nil, err
 	}
 	suffix := t.format.Suffix() + t.compression.Suffix()
@@ -165,6 +170,16 @@ func (t *target) prepare(c WriterConfig, env plugin.Env) (err error) {
 		return plugin.BadParam("encoding", "%s files are always UTF-8", t.format.Suffix())
 	}
 	return err
+}
+
+// concatenates reports whether a file of t is simply its compressed parts in a row.
+func (t *target) concatenates() bool {
+	return t.encoder.Join == nil && t.encoder.Trailer == nil && !isZip(t.compression)
+}
+
+// joinsInPlace reports whether the parts of a file of t stand in it as they are.
+func (t *target) joinsInPlace() bool {
+	return t.concatenates() || t.encoder.Trailer != nil && t.compression.Suffix() == ""
 }
 
 // admit checks that another table can share the files, as the shards of one do.

@@ -119,7 +119,7 @@ func (w writer) Open(ctx context.Context, env plugin.Env, tables []plugin.Table)
 		return opened, errors.Join(err, s.close(ctx))
 	}
 	var tasksPerChannel int
-	if t := s.targets[0]; s.volume.extend != nil && !env.Durable && len(s.targets) == 1 && t.file != "" && !c.filePerTask() && t.concatenates() {
+	if s.canRelay() {
 		s.relay, tasksPerChannel = newRelay(s.volume, s.staging(), env.Channels), legsPerChannel
 	}
 	return plugin.Sink[plugin.Record]{

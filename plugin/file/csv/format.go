@@ -21,7 +21,8 @@ type Format struct {
 	// Delimiter may be several characters. Empty means a comma or, for reading, whichever
 	// of comma, semicolon, tab, bar and Ctrl-A the file uses.
 	Delimiter string
-	// LineEnd ends a record. Empty writes LF; that, LF and CRLF each read LF, CRLF and CR.
+	// LineEnd ends a record. Empty writes LF. Reading takes LF, CRLF and CR alike, unless
+	// LineEnd is something else.
 	LineEnd string
 	// Quote is the quote character. Zero means '"'.
 	Quote   byte
@@ -58,7 +59,7 @@ type Format struct {
 	// DataX, if set, reads and writes as DataX's text plugins do.
 	DataX *DataX
 
-	written plugin.Schema // the columns, when reading back what the same CSV wrote
+	written plugin.Schema // the columns, when reading back what this format wrote
 }
 
 // Quoting says which fields are put in quotes.

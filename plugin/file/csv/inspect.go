@@ -31,7 +31,7 @@ func (c Format) Inspect(ctx context.Context, files []*driver.Input, options driv
 		}
 	}
 	// A wrong type is found before the first row.
-	rows, err := d.newRows()
+	rows, err := d.newRowReader()
 	if err != nil {
 		return driver.Decoder{}, err
 	}

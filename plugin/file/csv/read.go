@@ -31,7 +31,7 @@ type decoder struct {
 	emptyOnce sync.Once
 }
 
-// A columnRules says how the fields of a column become values.
+// columnRules says how the fields of a column become values.
 type columnRules struct {
 	declared   plugin.Type
 	isDeclared bool
@@ -41,7 +41,7 @@ type columnRules struct {
 	hex bool
 }
 
-// rowReader reads one range at a time.
+// A rowReader reads one range at a time.
 type rowReader struct {
 	*decoder
 	scanner delimited.Scanner
@@ -62,7 +62,7 @@ type quickColumn struct {
 	kind  plugin.Kind
 }
 
-func (d *decoder) newRows() (*rowReader, error) {
+func (d *decoder) newRowReader() (*rowReader, error) {
 	r := &rowReader{decoder: d, parsers: make([]*infer.Parser, len(d.columns))}
 	formats := d.DataX.spelling().Formats(d.options.Env)
 	for i, column := range d.columns {
@@ -82,7 +82,7 @@ func (d *decoder) newRows() (*rowReader, error) {
 func (d *decoder) read(ctx context.Context, in *driver.Input, part driver.Range, out plugin.Sender[plugin.Record]) (err error) {
 	r := d.idle.Take()
 	if r == nil {
-		if r, err = d.newRows(); err != nil {
+		if r, err = d.newRowReader(); err != nil {
 			return err
 		}
 	}
@@ -313,11 +313,4 @@ func isBlankLine(s *delimited.Scanner) bool {
 
 func (d *decoder) isNull(s *delimited.Scanner, f delimited.Field) bool {
 	return !f.Quoted && string(s.Spelling(f)) == d.Null && d.hasNull()
-}
-
-func (d *decoder) readTop(s *delimited.Scanner) (fileTop, error) {
-	if err := d.skipTitle(s); err != nil {
-		return fileTop{}, err
-	}
-	return d.readHeader(s)
 }

@@ -15,7 +15,7 @@ func SplitLines(ctx context.Context, in *Input, want int) ([]Range, error) {
 		for skipped := int64(0); ; {
 			line, err := lines.ReadSlice('\n')
 			skipped += int64(len(line))
-			if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the end.
+			if err == io.EOF {
 				return skipped, false, nil
 			}
 			if !errors.Is(err, bufio.ErrBufferFull) {

@@ -10,21 +10,21 @@ import (
 // never hides one from a goroutine on another processor, so no more are made than are used
 // at once. The zero List is empty.
 type List[T any] struct {
-	lock   sync.Mutex
+	mu     sync.Mutex
 	values []weak.Pointer[T]
 }
 
 // Put adds v, which the caller no longer uses.
 func (l *List[T]) Put(v *T) {
-	l.lock.Lock()
-	defer l.lock.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.values = append(l.values, weak.Make(v))
 }
 
 // Take removes a value, and returns nil if there is none.
 func (l *List[T]) Take() (v *T) {
-	l.lock.Lock()
-	defer l.lock.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for last := len(l.values) - 1; v == nil && last >= 0; last-- {
 		v, l.values = l.values[last].Value(), l.values[:last]
 	}

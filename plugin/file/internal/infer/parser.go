@@ -52,7 +52,7 @@ func Declared(name string, t plugin.Type, formats plugin.Formats, loose bool) (*
 // Kind returns the kind of p's column.
 func (p *Parser) Kind() plugin.Kind { return p.kind }
 
-// IsDeclared reports whether the column is.
+// IsDeclared reports whether a value can fail to fit: the column is declared as more than text.
 func (p *Parser) IsDeclared() bool { return p.declared != nil }
 
 // Parse returns the value of text, which is UTF-8 and not NULL. The value may refer to

@@ -23,27 +23,27 @@ type Sample struct {
 }
 
 // Observe takes the text of one value that is not NULL.
-func (n *Sample) Observe(text []byte) {
-	if n.kind == plugin.KindText {
+func (s *Sample) Observe(text []byte) {
+	if s.kind == plugin.KindText {
 		return
 	}
-	kind := n.kind
+	kind := s.kind
 	v := plugin.Verbatim(kind, text)
 	if v.Kind() != kind && (kind == plugin.KindNull || !Spells(kind, text)) || kind == plugin.KindDate && len(text) != len(time.DateOnly) {
 		kind = KindOf(text)
 	}
 	switch {
-	case n.kind == plugin.KindNull, n.kind == kind:
-		n.kind = kind
-	case IsNumber(n.kind) && IsNumber(kind):
-		n.kind = plugin.KindDecimal
+	case s.kind == plugin.KindNull, s.kind == kind:
+		s.kind = kind
+	case IsNumber(s.kind) && IsNumber(kind):
+		s.kind = plugin.KindDecimal
 	default:
-		n.kind = plugin.KindText
+		s.kind = plugin.KindText
 	}
-	if IsNumber(n.kind) {
-		n.observeNumber(text, v.Kind())
-	} else if IsMoment(n.kind) && !n.nanoseconds {
-		n.nanoseconds = hasNanoseconds(n.kind, v, text)
+	if IsNumber(s.kind) {
+		s.observeNumber(text, v.Kind())
+	} else if IsMoment(s.kind) && !s.nanoseconds {
+		s.nanoseconds = hasNanoseconds(s.kind, v, text)
 	}
 }
 
@@ -59,40 +59,40 @@ func hasNanoseconds(kind plugin.Kind, v plugin.Value, text []byte) bool {
 }
 
 // observeNumber takes a number. Its verbatim kind is that of a number only if it is plain.
-func (n *Sample) observeNumber(text []byte, verbatim plugin.Kind) {
+func (s *Sample) observeNumber(text []byte, verbatim plugin.Kind) {
 	plain := IsNumber(verbatim) || isPlain(text)
-	if !n.wide && len(text) > floatDigits {
+	if !s.wide && len(text) > floatDigits {
 		digits := bytes.TrimLeft(text, "-0.")
-		n.wide = len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
+		s.wide = len(digits)-bytes.Count(digits, []byte{'.'}) > floatDigits
 	}
-	if !n.long && (!plain || len(text) > floatDigits) {
+	if !s.long && (!plain || len(text) > floatDigits) {
 		_, exact := plugin.Parse(plugin.KindFloat64, text)
-		n.long = !exact
+		s.long = !exact
 	}
 	if !plain {
-		n.exponent = true
+		s.exponent = true
 		return
 	}
 	scale := 0
 	if verbatim != plugin.KindInt {
 		scale = scaleOf(text)
 	}
-	n.uneven = n.uneven || n.scaled && scale != n.scale
-	n.padded = n.padded || scale > 1 && text[len(text)-1] == '0'
-	n.scale, n.scaled = max(n.scale, scale), true
+	s.uneven = s.uneven || s.scaled && scale != s.scale
+	s.padded = s.padded || scale > 1 && text[len(text)-1] == '0'
+	s.scale, s.scaled = max(s.scale, scale), true
 }
 
 // TakeAsText makes the column text, whatever its values.
-func (n *Sample) TakeAsText() { n.kind = plugin.KindText }
+func (s *Sample) TakeAsText() { s.kind = plugin.KindText }
 
 // Kind returns the kind of the values so far: [plugin.KindNull] for none, and
 // [plugin.KindText] where they disagree. Fractions are floats if they look like printed
 // floats and a float holds each exactly, and otherwise decimals.
-func (n *Sample) Kind() plugin.Kind {
-	if n.kind == plugin.KindDecimal && !n.long && (n.exponent || n.uneven && !n.padded) {
+func (s *Sample) Kind() plugin.Kind {
+	if s.kind == plugin.KindDecimal && !s.long && (s.exponent || s.uneven && !s.padded) {
 		return plugin.KindFloat64
 	}
-	return n.kind
+	return s.kind
 }
 
 // Column describes the column called name: as it is declared, or else by what has
@@ -100,26 +100,26 @@ func (n *Sample) Kind() plugin.Kind {
 // the largest Scale of the sample, and 64 Bits if a float keeps all its digits. An inferred
 // float has 64 Bits if some value needs them all.
 // A column without values is text.
-func (n *Sample) Column(o driver.ReadOptions, name string) plugin.Column {
+func (s *Sample) Column(o driver.ReadOptions, name string) plugin.Column {
 	if t, declared := o.Declared(name); declared {
 		return t.Column(name)
 	}
-	c := plugin.Column{Name: name, Kind: n.Kind()}
+	c := plugin.Column{Name: name, Kind: s.Kind()}
 	switch c.Kind {
 	case plugin.KindText:
 		return c
 	case plugin.KindNull:
 		c.Kind = plugin.KindText
 	case plugin.KindDecimal:
-		if c.Scale = n.scale; !n.wide {
+		if c.Scale = s.scale; !s.wide {
 			c.Bits = 64
 		}
 	case plugin.KindFloat64:
-		if n.wide {
+		if s.wide {
 			c.Bits = 64
 		}
 	}
-	if n.nanoseconds {
+	if s.nanoseconds {
 		c.Resolution = time.Nanosecond
 	}
 	c.Override = fmt.Sprintf(`"types": {%q: "text"} on the reader, or "sampleRows": -1 to infer from all rows`, name)
