@@ -71,9 +71,8 @@ func (s *sink) once(ctx context.Context, c Conn, at step, locked []Name, work fu
 		}
 		statements = append(statements, s.ledger(at.server).enter(at.number))
 	}
-	if _, err := c.Exec(ctx, statements...); plugin.IsBadRecord(err) {
-		_, err = c.Exec(ctx, "ROLLBACK")
-		return err
+	if _, err := c.Exec(ctx, statements...); plugin.IsBadRecord(err) && s.ledgered {
+		return s.ledger(at.server).entered(ctx, c, at.number, err)
 	} else if err != nil {
 		return err
 	}

@@ -71,6 +71,18 @@ func (l ledger) enter(task int) string {
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%d)", l.QuoteName(l.name), l.Quote("task"), task)
 }
 
+// entered follows an enter that was a bad record. It ends the transaction, and returns that
+// refusal unless the row is there: a server has other reasons to refuse one.
+func (l ledger) entered(ctx context.Context, c Conn, number int, refusal error) error {
+	if _, err := c.Exec(ctx, "ROLLBACK"); err != nil {
+		return err
+	}
+	if there, err := l.has(ctx, c, number); err != nil || there {
+		return err
+	}
+	return fatal(refusal)
+}
+
 // has reports whether there is a row of that number, which meets the conditions.
 func (l ledger) has(ctx context.Context, c Conn, number int, conditions ...string) (bool, error) {
 	conditions = append(conditions, fmt.Sprintf("%s = %d", l.Quote("task"), number))
@@ -93,7 +105,7 @@ func (l ledger) settle(ctx context.Context, task int) (settled plugin.Settlement
 		if !plugin.IsBadRecord(err) {
 			return err
 		}
-		if _, err := c.Exec(ctx, "ROLLBACK"); err != nil {
+		if err := l.entered(ctx, c, task, err); err != nil {
 			return err
 		}
 		query := fmt.Sprintf("SELECT %s FROM %s WHERE %s = %d", l.QuoteAll([]string{"receipt", "entry"}), l.QuoteName(l.name), l.Quote("task"), task)

@@ -239,3 +239,15 @@ func TestLengthThatSQLiteOnlyDeclaresIsNotEnforced(t *testing.T) {
 	Run(s, job{Reader: s.from("t"), Writer: target.writer(writing{CreateTable: true})})
 	target.expect("SELECT * FROM t", "longer")
 }
+
+func TestRefusedLedgerRowIsNotTakenForACommit(t *testing.T) {
+	for _, refused := range []string{"task <> -1", "task <> 3"} {
+		s := newPostgres(t)
+		s.exec("CREATE TABLE t (id integer)")
+		j := job{Reader: Text("id", Lines(4000, "%d")...), Writer: s.writer(writing{Table: list{"t"}, WriteMode: "refresh"}), Channels: 4, State: s.state()}
+		j.Hooks = append(BeforeTask(0, func() {
+			s.exec("ALTER TABLE " + s.rows("SELECT tablename FROM pg_tables WHERE tablename LIKE 'sluice%ledger%'")[0] + " ADD CHECK (" + refused + ")")
+		}), OneAtATime())
+		Fail(t, j, "check constraint")
+	}
+}
