@@ -88,14 +88,40 @@ func parse(text, password string) (*pgx.ConnConfig, error) {
 		return nil, errForm
 	}
 	config := pool.ConnConfig
+	if err := dropLibpqs(config.RuntimeParams); err != nil {
+		return nil, err
+	}
 	config.Password = cmp.Or(password, config.Password)
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, ConnectTimeout)
 	return config, nil
 }
 
+// dropLibpqs removes the parameters of libpq that pgx would send to the server as settings.
+// It fails for one that says which server is reached, or how safely.
+func dropLibpqs(params map[string]string) error {
+	if params["gssencmode"] != "require" {
+		delete(params, "gssencmode")
+	}
+	for name := range strings.FieldsSeq(`fallback_application_name keepalives keepalives_idle keepalives_interval keepalives_count
+		sslcompression gsslib gssdelegation load_balance_hosts sslkeylogfile`) {
+		delete(params, name)
+	}
+	for name := range strings.FieldsSeq(`gssencmode hostaddr requirepeer sslcrl sslcrldir ssl_min_protocol_version ssl_max_protocol_version
+		scram_client_key scram_server_key oauth_issuer oauth_client_id oauth_client_secret oauth_scope`) {
+		if _, given := params[name]; given {
+			return errors.New("the PostgreSQL URL's parameter " + name + " is not supported; connect without it")
+		}
+	}
+	return nil
+}
+
 // fromJDBC returns libpq's parameters for those of the JDBC driver that have a meaning here.
 func fromJDBC(jdbc map[string]string) map[string]string {
 	params := map[string]string{
+		"channel_binding":  jdbc["channelBinding"],
+		"require_auth":     jdbc["requireAuth"],
+		"gssencmode":       strings.ToLower(jdbc["gssEncMode"]),
+		"sslnegotiation":   jdbc["sslNegotiation"],
 		"search_path":      jdbc["currentSchema"],
 		"application_name": jdbc["ApplicationName"],
 		"connect_timeout":  cmp.Or(jdbc["connectTimeout"], jdbc["loginTimeout"]),
