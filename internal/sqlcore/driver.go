@@ -7,6 +7,7 @@ package sqlcore
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"log/slog"
 
@@ -41,8 +42,8 @@ type Database struct {
 	// CheckSessions, if set, reports why a statement run on a new connection would not hold
 	// for all that follows on it.
 	CheckSessions func(ctx context.Context) error
-	// Borrowed says that connections come from a host's pool, so none is kept idle.
-	Borrowed bool
+	// Borrowed is the host's pool, if connections come from one and go back to it. None is kept idle.
+	Borrowed *sql.DB
 
 	// Create, if set, brings a target that is missing into being, as the run's first change.
 	// Until then its connections show an empty database.

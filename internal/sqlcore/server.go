@@ -21,6 +21,8 @@ type server struct {
 
 	// troubled says that a connection has been lost, so the database may have restarted.
 	troubled atomic.Bool
+	// opened and closed count connections.
+	opened, closed atomic.Int64
 
 	mu   sync.Mutex
 	idle []idleConn
@@ -52,7 +54,7 @@ func (s *server) start(ctx context.Context, session []string) error {
 	return s.with(ctx, func(Conn) error { return nil })
 }
 
-// acquire returns a connection, which the caller releases or closes.
+// acquire returns a connection, which the caller releases or discards.
 func (s *server) acquire(ctx context.Context) (Conn, error) {
 	s.mu.Lock()
 	var last idleConn
@@ -67,13 +69,13 @@ func (s *server) acquire(ctx context.Context) (Conn, error) {
 		s.release(last.Conn, plugin.ErrTransient)
 	}
 
-	c, err := s.Connect(ctx)
+	c, err := s.connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", s.Label, err)
 	}
 	for _, statement := range s.session {
 		if _, err := c.Exec(ctx, statement); err != nil {
-			_ = c.Close()
+			s.discard(c)
 			return nil, fmt.Errorf("session statement %s: %w", excerpt(statement), fatal(err))
 		}
 	}
@@ -88,13 +90,13 @@ func alive(ctx context.Context, c Conn) bool {
 
 // release keeps c for later, unless its last call ended in err.
 func (s *server) release(c Conn, err error) {
-	if err == nil && !s.Borrowed {
+	if err == nil && s.Borrowed == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.idle = append(s.idle, idleConn{c, time.Now()})
 		return
 	}
-	_ = c.Close()
+	s.discard(c)
 	if errors.Is(err, plugin.ErrTransient) {
 		s.troubled.Store(true)
 		s.closeIdle() // what broke one has probably broken all
@@ -172,7 +174,7 @@ func (s *server) closeIdle() {
 	s.idle = nil
 	s.mu.Unlock()
 	for _, c := range idle {
-		_ = c.Close()
+		s.discard(c)
 	}
 }
 

@@ -54,7 +54,7 @@ func (s *snapshot) lose(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.holder != nil && s.id == id {
-		_ = s.holder.Close()
+		s.server.discard(s.holder)
 		s.holder, s.lost = nil, true
 	}
 }
@@ -63,7 +63,7 @@ func (s *snapshot) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.holder != nil {
-		_ = s.holder.Close()
+		s.server.discard(s.holder)
 		s.holder = nil
 	}
 }

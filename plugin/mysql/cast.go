@@ -27,7 +27,7 @@ func (q *query) cast(c plugin.Column) string {
 		return asUnixTime
 	case isMoment(c.Kind) && q.parsesTime:
 		return asText
-	case c.Type == "bit" && q.mariaDB: // it sends a computed BIT as digits, and a stored one as bytes
+	case c.Type == "bit" && q.printsBits:
 		return asUnsigned
 	case c.Type == "tinyint(1)" && q.server.address == nil: // a host's pool may make true of 5
 		return asSigned
@@ -108,6 +108,10 @@ func (q *query) openEnclosed(ctx context.Context) (*stdsql.Result, error) {
 	before, names := enclose(q.text, len(q.schema))
 	hint := ""
 	if !q.mariaDB && !q.zone.fixed && hasInstant(q.schema) {
+		if q.mergesHours {
+			return nil, fmt.Errorf("before 8.0.26, MySQL gives the TIMESTAMP of a query or a view wrongly in an hour that comes twice; "+
+				"put SET time_zone = '%s' in session", offsetName(q.zone.offset))
+		}
 		hint = "/*+ NO_MERGE(sluice_rows) */ " // or MySQL goes by way of the wall clock after all
 	}
 	after := ") SELECT " + hint + q.withCasts(names) + " FROM sluice_rows"

@@ -40,6 +40,7 @@ const (
 	erPacketOverflowed       = 1301
 	erIncorrectValueForField = 1366
 	erViewCheckFailed        = 1369
+	erWrongValueForType      = 1411
 	erTableDefChanged        = 1412
 	erNoPartitionForValue    = 1526
 	erBinlogUnsafe           = 1592
@@ -56,7 +57,7 @@ const (
 	erIndexValuesTooLong     = 3906
 	erClientLocalDisabled    = 3948
 	erImpossibleConversion   = 3988
-	erInteractionTimeout     = 4031
+	erInteractionTimeout     = 4031 // in MariaDB, a trigger that is missing
 	erLoadInfileDisabled     = 4166 // MariaDB
 	erNotVector              = 6136
 )
@@ -70,7 +71,7 @@ func number(err error) uint16 {
 }
 
 // classify marks an error as [sqlcore.Conn] demands.
-func classify(err error) error {
+func (s *server) classify(err error) error {
 	server, ok := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case errors.Is(err, mysql.ErrInvalidConn):
@@ -80,11 +81,15 @@ func classify(err error) error {
 	}
 	switch server.Number {
 	case erCheckRead, erConCount, erUnknownCom, erServerShutdown, erErrorDuringCommit, erTooManyUserConnections, erLockWaitTimeout,
-		erUserLimitReached, erTableDefChanged, erNeedReprepare, erConnectionKilled, erRollbackDuringCommit, erInteractionTimeout:
+		erUserLimitReached, erTableDefChanged, erNeedReprepare, erConnectionKilled, erRollbackDuringCommit:
 		return plugin.Transient(err)
+	case erInteractionTimeout:
+		if f := s.facts.Load(); f != nil && !f.mariaDB {
+			return plugin.Transient(err)
+		}
 	case erTooBigRowSize, erDataTruncated, erIncorrectValueForField, erViewCheckFailed, erNoPartitionForValue,
 		erInvalidCharacterString, erSignalException, erGISInvalidData, erWrongSRID, erCheckViolated, erImpossibleConversion,
-		erIndexTruncated, erTooManyIndexValues, erIndexValuesTooLong, erNotVector:
+		erIndexTruncated, erTooManyIndexValues, erIndexValuesTooLong, erNotVector, erWrongValueForType:
 		return plugin.BadRecord("", err)
 	case erNonUniq, erNetPacketTooLarge: // their states suggest a bad value and a lost connection
 		return err

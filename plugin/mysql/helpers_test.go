@@ -59,6 +59,11 @@ func newDatabase(t *testing.T, kind testserver.Kind, loadData bool) *db {
 
 func isMariaDB(d *db) bool { return d.Server.Kind == testserver.MariaDB }
 
+// mergesHours reports whether the server is a MySQL before 8.0.26.
+func mergesHours(t *testing.T, d *db) bool {
+	return d.Value(t, "select version() rlike '^8[.]0[.](1[0-9]|2[0-5])'") == "1"
+}
+
 func from(d *db, table string) reader {
 	return mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: table})
 }

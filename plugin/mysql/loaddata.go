@@ -176,13 +176,18 @@ func (l *loader) finishLoadData(ctx context.Context) error {
 	return nil
 }
 
-// checkWarnings returns a bad record if the last statement gave any warning but those.
-func (c *conn) checkWarnings(ctx context.Context, harmless ...uint16) error {
-	var unexplained int64
-	err := c.ask(ctx, "SHOW COUNT(*) WARNINGS", nil, func(row []plugin.Value) error {
-		unexplained = integer(row[0])
+// countWarnings counts those of the last statement, listed or not.
+func (c *conn) countWarnings(ctx context.Context) (n int64, err error) {
+	err = c.ask(ctx, "SHOW COUNT(*) WARNINGS", nil, func(row []plugin.Value) error {
+		n = integer(row[0])
 		return nil
 	})
+	return n, err
+}
+
+// checkWarnings returns a bad record if the last statement gave any warning but those.
+func (c *conn) checkWarnings(ctx context.Context, harmless ...uint16) error {
+	unexplained, err := c.countWarnings(ctx)
 	if err != nil || unexplained == 0 {
 		return err
 	}

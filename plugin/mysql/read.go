@@ -95,20 +95,30 @@ func (c *conn) Read(ctx context.Context, scan sqlcore.Scan, out plugin.Sender[pl
 	if err != nil {
 		return err
 	}
-	return c.checkWhole(ctx)
+	return c.checkWhole(ctx, scan.Query)
 }
 
 // checkWhole fails if the server has cut a value, or the last result, at one of its own
 // limits. It only warns of that.
-func (c *conn) checkWhole(ctx context.Context) error {
-	return c.ask(ctx, "SHOW WARNINGS", nil, func(row []plugin.Value) error {
-		switch integer(row[1]) {
+func (c *conn) checkWhole(ctx context.Context, query string) error {
+	var listed int64
+	err := c.ask(ctx, "SHOW WARNINGS", nil, func(row []plugin.Value) error {
+		switch listed++; integer(row[1]) {
 		case erCutValueGroupConcat, erPacketOverflowed, erResultIncomplete:
 			return fmt.Errorf("the server has cut the result short, so raise its limit or change the query: %s", row[2])
 		default:
 			return nil
 		}
 	})
+	if err != nil || !c.mariaDB || !regexp.MustCompile(`(?i)\bwith\s+recursive\b`).MatchString(query) {
+		return err
+	}
+	all, err := c.countWarnings(ctx)
+	if err == nil && all > listed {
+		err = fmt.Errorf("the query gave %d warnings, and those that the server does not list may say that it stopped at max_recursive_iterations; "+
+			"mend their cause, or put SET max_error_count = 65535 in session", all)
+	}
+	return err
 }
 
 func (c *conn) Query(ctx context.Context, text string, args []plugin.Value, each func(row []plugin.Value) error) error {

@@ -45,6 +45,10 @@ type facts struct {
 	// locksCounter says that LOAD DATA keeps others out of a table with AUTO_INCREMENT.
 	locksCounter bool
 	hasVectors   bool
+	// printsBits says that a computed BIT is sent as digits, and a stored one as bytes.
+	printsBits bool
+	// mergesHours says that a query's TIMESTAMP always goes by way of the wall clock.
+	mergesHours bool
 	// parsesTime says that the pool gives dates as time.Time, which not all of them are.
 	parsesTime bool
 }
@@ -52,8 +56,8 @@ type facts struct {
 // open is the [sqlcore.Driver].
 func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, error) {
 	s := &server{pool: at.Pool, writing: at.Writing}
-	db := &sqlcore.Database{Dialect: s.dialect(), Label: "MySQL", Connect: s.connect, Borrowed: at.Pool != nil}
-	if db.Borrowed {
+	db := &sqlcore.Database{Dialect: s.dialect(), Label: "MySQL", Connect: s.connect, Borrowed: at.Pool}
+	if at.Pool != nil {
 		return db, nil
 	}
 	var err error
@@ -103,7 +107,7 @@ const (
 
 func (s *server) connect(ctx context.Context) (sqlcore.Conn, error) {
 	// A host's pool must not get back a session with our settings.
-	c := &conn{server: s, std: stdsql.Conn{Classify: classify, Prepare: true, Spoiled: s.address == nil}}
+	c := &conn{server: s, std: stdsql.Conn{Classify: s.classify, Prepare: true, Spoiled: s.address == nil}}
 	if err := c.login(ctx); err != nil {
 		return nil, err
 	}
@@ -146,12 +150,14 @@ func (c *conn) learnFacts(ctx context.Context) error {
 	const query = "SELECT VERSION(), IFNULL(DATABASE(), ''), @@max_allowed_packet, @@lower_case_table_names, " +
 		"@@innodb_autoinc_lock_mode, CAST('2000-01-01' AS DATE), CONNECTION_ID()"
 	return c.ask(ctx, query, nil, func(row []plugin.Value) error {
-		version, major, minor := row[0].String(), 0, 0
-		_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
-		mariaDB := strings.Contains(version, "MariaDB")
+		var major, minor, patch int
+		_, _ = fmt.Sscanf(row[0].String(), "%d.%d.%d", &major, &minor, &patch)
+		mariaDB, version := strings.Contains(row[0].String(), "MariaDB"), 10000*major+100*minor+patch
 		c.id, c.facts = integer(row[6]), &facts{
 			mariaDB:      mariaDB,
-			hasVectors:   !mariaDB && major >= 9 || 100*major+minor >= 1107,
+			hasVectors:   !mariaDB && major >= 9 || version >= 11_07_00,
+			printsBits:   mariaDB || major == 8 && version < 8_00_28,
+			mergesHours:  !mariaDB && version < 8_00_26,
 			database:     row[1].String(),
 			maxPacket:    int(integer(row[2])),
 			foldsNames:   integer(row[3]) != 0,

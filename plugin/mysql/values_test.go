@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/mysql"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -255,7 +256,11 @@ func TestTheHourThatComesTwiceIsKeptApart(t *testing.T) {
 		d.Exec(t, "create table src (ts timestamp(6) null)", "create table dst like src",
 			"set time_zone = '+00:00'; insert into src values ('2024-11-03 06:30:00.5'), ('2024-11-03 07:30:00.5'); set time_zone = default")
 		d.Exec(t, "create view seen as select * from src")
-		for _, source := range []reader{from(d, "src"), from(d, "seen"), query(d, "select * from src"), query(d, "select * from seen")} {
+		for i, source := range []reader{from(d, "src"), from(d, "seen"), query(d, "select * from src"), query(d, "select * from seen")} {
+			if i > 0 && mergesHours(t, d) {
+				fails(t, job{Reader: source, Writer: stream.Discard[plugin.Record]()}, "SET time_zone")
+				continue
+			}
 			equal(t, read(t, source), []string{"instant 2024-11-03T06:30:00.5Z", "instant 2024-11-03T07:30:00.5Z"})
 		}
 		run(t, job{Reader: from(d, "src"), Writer: into(d, "dst")})
@@ -412,4 +417,10 @@ func TestATableOfOneColumnKeepsEmptyTextAndNull(t *testing.T) {
 		run(t, job{Reader: records("v", row(""), row(nil), row("\n"), row("")), Writer: into(d, "t")})
 		holds(t, d, "select v from t", "", "NULL", "\n", "")
 	})
+}
+
+func TestOtherWarningsDoNotHideThatARecursionWasCut(t *testing.T) {
+	d := newDatabase(t, testserver.MariaDB, true)
+	const noisy = "with recursive r (n) as (select 1 union all select n + 1 from r where n < 5000 and concat(n, 'x') > 0) select n from r"
+	fails(t, job{Reader: query(d, noisy), Writer: stream.Discard[plugin.Record]()}, "max_recursive_iterations")
 }

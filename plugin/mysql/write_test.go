@@ -427,3 +427,21 @@ func TestNewTablesStayWithinTheServersLimits(t *testing.T) {
 		}
 	})
 }
+
+func TestValueThatAnExpressionOfTheTableRefusesIsAReject(t *testing.T) {
+	onPaths(t, func(t *testing.T, d *db) {
+		d.Exec(t, "create table t (v varchar(20), day date as (str_to_date(v, '%d.%m.%Y')) stored)")
+		equal(t, len(runRejecting(t, job{Reader: records("v", row("01.02.2024"), row("soon")), Writer: into(d, "t")})), 1)
+		holds(t, d, "select day from t", "2024-02-01")
+	})
+}
+
+func TestMariaDBsOwnNumberIsNotTakenForMySQLs(t *testing.T) {
+	d := newDatabase(t, testserver.MariaDB, true)
+	d.Exec(t, "create table t (v int)")
+	w := mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", PostSQL: []string{"create trigger b before insert on t for each row follows a set new.v = 1"}})
+	_, err := job{Reader: records("v", row(1)), Writer: w}.Run(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "4031") || strings.Contains(err.Error(), "outcome unknown") {
+		t.Error(err)
+	}
+}

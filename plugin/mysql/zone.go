@@ -45,8 +45,12 @@ func (c *conn) pin(ctx context.Context, z *zone) error {
 	}
 	z.fixed = true
 	c.undo = append(c.undo, "SET time_zone = "+literal(z.name))
-	_, err := c.run(ctx, "SET time_zone = '"+time.Unix(0, 0).In(time.FixedZone("", int(z.offset))).Format("-07:00")+"'")
+	_, err := c.run(ctx, "SET time_zone = '"+offsetName(z.offset)+"'")
 	return err
+}
+
+func offsetName(offset int64) string {
+	return time.Unix(0, 0).In(time.FixedZone("", int(offset))).Format("-07:00")
 }
 
 // offsetAt returns the expression for the session's offset, in seconds, at a Unix time.

@@ -70,8 +70,8 @@ func take(ctx context.Context, pool *pgxpool.Pool) (*conn, error) {
 	waiting, stop := context.WithTimeout(ctx, cmp.Or(pool.Config().ConnConfig.ConnectTimeout, pgurl.ConnectTimeout))
 	defer stop()
 	lent, err := pool.Acquire(waiting)
-	if stat := pool.Stat(); err != nil && waiting.Err() != nil && stat.AcquiredConns() == stat.MaxConns() {
-		return nil, fmt.Errorf("all %d connections of the pool are in use: %w", stat.MaxConns(), err)
+	if stat := pool.Stat(); err != nil && waiting.Err() != nil && ctx.Err() == nil && stat.AcquiredConns() == stat.MaxConns() {
+		return nil, sqlcore.FullPool(int(stat.MaxConns()))
 	} else if err != nil {
 		return nil, err
 	}

@@ -6,9 +6,11 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/container/state/sqlstate"
 	"github.com/sluice-etl/sluice/container/verify"
 	"github.com/sluice-etl/sluice/exchanger"
 	. "github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
@@ -299,4 +301,18 @@ func TestNullsInSpiteOfNotNullAreRead(t *testing.T) {
 			t.Errorf("%s: %d rows", setup, len(got))
 		}
 	}
+}
+
+func TestHostPoolThatAStateStoreHasFilledSaysSo(t *testing.T) {
+	pool, err := pgxpool.New(t.Context(), newDatabase(t).URL+"?pool_max_conns=1&connect_timeout=2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pool.Close()
+	db := stdlib.OpenDBFromPool(pool)
+	defer db.Close()
+	Fail(t, Job{
+		Reader: Text("id", "1"), Writer: postgres.NewWriter(postgres.WriterConfig{Pool: pool, Table: "t"}),
+		State: container.State{Store: sqlstate.Postgres(db), Key: "job"}, Retry: container.Retry{Attempts: 1},
+	}, "all 1 connections", "state store")
 }

@@ -103,7 +103,7 @@ func (all drivers) open(ctx context.Context, at sqlcore.Endpoint[*DB]) (*sqlcore
 			return nil, errors.New("the Pool has no DB")
 		}
 		db := at.Pool.database()
-		db.Borrowed = true
+		db.Borrowed = at.Pool.DB
 		return db, nil
 	}
 	if len(all) == 0 {

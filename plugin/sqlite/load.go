@@ -32,12 +32,19 @@ type loader struct {
 	indexes []int
 	// refused says that the batch has a bad row, so that it may well have more.
 	refused bool
+	// leavesRows says that a refused statement may not undo itself, as after a trigger's RAISE(FAIL).
+	leavesRows bool
 }
 
 func (c conn) Load(ctx context.Context, load *sqlcore.Load) (_ sqlcore.Loader, err error) {
 	l := &loader{link: c.link, load: load, group: 1}
 	if !load.Table.NoBulk {
 		l.group = min(max(groupValues/len(load.Columns), 1), groupRows)
+	} else if err := c.rows(ctx, "SELECT 1 FROM sqlite_master WHERE upper(sql) GLOB '*[^A-Z_]FAIL[^A-Z_]*'", nil, func([]plugin.Value) error {
+		l.leavesRows = true
+		return nil
+	}); err != nil {
+		return nil, err
 	}
 	l.held.Reset(make(plugin.Schema, l.group*len(load.Columns)))
 	if l.one, err = l.prepare(ctx, 1); err != nil {
@@ -128,7 +135,9 @@ func (l *loader) store(ctx context.Context, batch *sqlcore.Batch) (err error) {
 		if !isBad {
 			return err
 		}
-		bad.Column = l.columnIn(err.Error())
+		if bad.Column = l.columnIn(err.Error()); l.leavesRows {
+			return err // the batch is undone
+		}
 		batch.Reject(index, err)
 	}
 	return nil

@@ -21,7 +21,7 @@ func open(_ context.Context, at sqlcore.Endpoint[*sql.DB]) (*sqlcore.Database, e
 		return conn{l, at.Logger, at.Writing}, nil
 	}
 	if at.Pool != nil {
-		db.Label, db.Borrowed = "the SQLite pool", true
+		db.Label, db.Borrowed = "the SQLite pool", at.Pool
 		db.Connect = func(ctx context.Context) (sqlcore.Conn, error) { return connection(borrow(ctx, at.Pool)) }
 		return db, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	_ "github.com/ncruces/go-sqlite3/driver"
@@ -332,4 +333,31 @@ func TestRowsCountAsWrittenThoughPostSQLFails(t *testing.T) {
 		}
 		expect(t, db, "select id from "+config.Table, "1", "2")
 	}
+}
+
+func TestRowThatATriggerFailsIsNotLeftInTheTable(t *testing.T) {
+	url, db := newFile(t, "CREATE TABLE t (id INTEGER)", "CREATE TRIGGER late AFTER INSERT ON t WHEN NEW.id = 2 BEGIN SELECT RAISE(FAIL, 'no'); END")
+	if rejects := Rejects(t, Job{Reader: Text("id", "1", "2", "3"), Writer: into(url)}); len(rejects) != 1 {
+		t.Errorf("rejects: %v", rejects)
+	}
+	expect(t, db, "SELECT id FROM t", "1", "3")
+}
+
+func TestWaitForAPoolEndsUnlessTheJobWillFreeAConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := openPool(t, ":memory:", "CREATE TABLE t (id INTEGER PRIMARY KEY)",
+			"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) INSERT INTO t SELECT i FROM n")
+		job := Job{Reader: sqlite.NewReader(sqlite.ReaderConfig{Pool: db, Table: "t", SplitKey: "id"}), Writer: stream.Discard[plugin.Record](), Channels: 2}
+		job.Limits.RecordsPerSecond = 50
+		if report := Run(t, job); report.Tasks != 2 || report.Retries != 0 {
+			t.Errorf("%d tasks, %d retries", report.Tasks, report.Retries)
+		}
+
+		held, err := db.Conn(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer held.Close()
+		Fail(t, job, "all 1 connections of the pool")
+	})
 }

@@ -21,14 +21,19 @@ type fileLock struct {
 }
 
 func lockFile(ctx context.Context, s store, key string) (holder, error) {
+	conn, err := connect(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
 	var path string
-	if err := s.db.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&path); err != nil {
+	if err := conn.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&path); err != nil {
 		return nil, err
 	}
 	if path == "" {
 		return nil, errors.New("a SQLite database in memory cannot keep state")
 	}
-	if err := ensureTable(ctx, s.db, s.create); err != nil {
+	if err := ensureTable(ctx, conn, s.create); err != nil {
 		return nil, err
 	}
 	lock, err := state.Dir(path+"-locks").Lock(ctx, key)
@@ -46,6 +51,17 @@ const (
 	// patience is how long a server may be away before a run gives up its state.
 	patience = 2 * time.Minute
 )
+
+// connect bounds the wait for a pool, whose connections the locks of other runs may be holding.
+func connect(ctx context.Context, db *sql.DB) (*sql.Conn, error) {
+	waiting, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	conn, err := db.Conn(waiting)
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+		err = fmt.Errorf("the pool gave no connection within %v; if it is full, let it have one more for each job that runs at once", patience)
+	}
+	return conn, err
+}
 
 // A sessionLock holds a job by a lock of the server. Every statement goes through the
 // connection that has the lock, so a run that has lost it can change nothing.
@@ -91,7 +107,7 @@ func ping(ctx context.Context) func(querier) error {
 
 // acquire connects and takes the lock.
 func (l *sessionLock) acquire(ctx context.Context) (err error) {
-	if l.conn, err = l.db.Conn(ctx); err != nil {
+	if l.conn, err = connect(ctx, l.db); err != nil {
 		return err
 	}
 	if _, err := l.conn.ExecContext(ctx, l.journal.session); err != nil {
