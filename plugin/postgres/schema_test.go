@@ -316,3 +316,29 @@ func TestHostPoolThatAStateStoreHasFilledSaysSo(t *testing.T) {
 		State: container.State{Store: sqlstate.Postgres(db), Key: "job"}, Retry: container.Retry{Attempts: 1},
 	}, "all 1 connections", "state store")
 }
+
+func TestLargeRowsSurviveNoticesAndBeingSentAgain(t *testing.T) {
+	// The sizes lie around that of the inbox, and a batch takes several COPYs.
+	const value = "repeat(chr(64 + id % 26), 131040 + id)"
+	source := newDatabase(t, `CREATE FUNCTION noisy(integer) RETURNS integer LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'row %', $1; RETURN $1; END $$`,
+		"CREATE VIEW t AS SELECT noisy(id) AS id, "+value+" AS v FROM generate_series(1, 200) id")
+	target := newDatabase(t, keyless, `CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF NEW.id IN (150, 199) THEN RAISE 'refused'; END IF; RAISE NOTICE 'taken'; RETURN NEW; END $$;
+		CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()`)
+	if rejects := Rejects(t, Job{Reader: from(source.URL), Writer: into(target.URL, ""), Buffer: exchanger.Buffer{Size: 40, ByteCapacity: 32 << 20}}); len(rejects) != 2 {
+		t.Errorf("%d rejects", len(rejects))
+	}
+	expect(t, target, "SELECT count(*), count(DISTINCT id) FILTER (WHERE v = "+value+") FROM t", "198|198")
+}
+
+func TestTableOfTheMostColumnsIsScreenedAndUpserted(t *testing.T) {
+	const most = 1600
+	db := newDatabase(t, "CREATE TABLE t (id smallint PRIMARY KEY CHECK (id <> 2), "+strings.Join(Lines(most-1, "c%d smallint"), ", ")+")")
+	source := Text("id|"+strings.Join(Lines(most-1, "c%d"), "|"), Lines(4, "%d"+strings.Repeat("|7", most-1))...)
+	for _, mode := range []database.Mode{database.Insert, database.Upsert, database.Refresh} {
+		if rejects := Rejects(t, Job{Reader: source, Writer: into(db.URL, mode)}); len(rejects) != 1 {
+			t.Errorf("%s: %d rejects", mode, len(rejects))
+		}
+		Equal(t, Read(t, Job{Reader: from(db.URL)}), "1"+strings.Repeat("|7", most-1), "3"+strings.Repeat("|7", most-1), "4"+strings.Repeat("|7", most-1))
+	}
+}
