@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/tempfile"
 )
 
 // spoolMemory is how many bytes of an attempt's rejects wait in memory.
@@ -21,7 +21,7 @@ type spool struct {
 	mu    sync.Mutex
 	first []exchanger.Reject
 	bytes int
-	file  *os.File
+	file  *tempfile.File
 	out   *bufio.Writer
 }
 
@@ -35,11 +35,9 @@ func (s *spool) add(r exchanger.Reject) (err error) {
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sluice-rejects-"); err != nil {
+		if s.file, err = tempfile.New(); err != nil {
 			return fmt.Errorf("keep rejects: %w", err)
 		}
-		// Where an open file can be removed, even a crash leaves no data behind.
-		_ = os.Remove(s.file.Name())
 		s.out = bufio.NewWriter(s.file)
 	}
 	line, err := r.MarshalJSON()
@@ -68,12 +66,7 @@ func (s *spool) each(visit func(exchanger.Reject) error) error {
 	return decodeEach(io.NewSectionReader(s.file, 0, 1<<62), visit)
 }
 
-func (s *spool) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *spool) close() { _ = s.file.Close() }
 
 // decodeEach calls visit with each JSON value of in, until it fails.
 func decodeEach[V any](in io.Reader, visit func(V) error) error {
