@@ -21,6 +21,8 @@ type outputFile struct {
 	// whole is the staged file that is to get the name. It is empty if an earlier Post has
 	// given it that.
 	whole string
+	// free: no file had the name when it was checked, and none may be replaced.
+	free bool
 }
 
 // post makes every file whole and lasting before it gives the first one its name. Each step
@@ -154,7 +156,7 @@ func (s *sink) checkStillFree(ctx context.Context, f *outputFile, repeated bool)
 		return nil
 	}
 	there, err := s.volume.Stat(ctx, f.name)
-	if errors.Is(err, fs.ErrNotExist) {
+	if f.free = errors.Is(err, fs.ErrNotExist); f.free {
 		return nil
 	} else if err != nil {
 		return err
@@ -170,7 +172,18 @@ func (s *sink) rename(ctx context.Context, f *outputFile) error {
 	if f.whole == "" {
 		return nil
 	}
-	err := s.volume.Rename(ctx, f.whole, f.name)
+	err := errors.ErrUnsupported
+	if f.free && s.volume.RenameNew != nil {
+		err = s.volume.RenameNew(ctx, f.whole, f.name)
+	}
+	if errors.Is(err, fs.ErrExist) { // It is ours only if another process is in Post too.
+		if err = s.checkStillFree(ctx, f, s.env.Joining); err == nil {
+			err = errors.ErrUnsupported
+		}
+	}
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = s.volume.Rename(ctx, f.whole, f.name)
+	}
 	if errors.Is(err, fs.ErrNotExist) { // Another process may be in Post too.
 		return s.checkPublished(ctx, f)
 	}

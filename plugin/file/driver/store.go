@@ -46,6 +46,11 @@ type Volume struct {
 	// Nobody may see a part of the file at to. A store without renaming copies and deletes.
 	Rename func(ctx context.Context, from, to string) error
 
+	// RenameNew is Rename, except that it keeps a file at to, even one that appears during
+	// the call, and then returns [io/fs.ErrExist]. If it is nil or returns
+	// [errors.ErrUnsupported], Rename follows a Stat instead.
+	RenameNew func(ctx context.Context, from, to string) error
+
 	// Concat makes the file to from sections of others, without fetching them, and leaves
 	// those sections readable. If it is nil or returns [errors.ErrUnsupported], they are
 	// read and written instead.

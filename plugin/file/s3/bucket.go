@@ -50,12 +50,14 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 		return fs.ErrNotExist
 	case answer.Code == minio.NoSuchBucket:
 		return fmt.Errorf("the server %s has no bucket %q", b.core.EndpointURL().Host, b.name)
-	case answer.StatusCode == http.StatusPreconditionFailed:
-		return errReplaced
+	case answer.StatusCode == http.StatusPreconditionFailed: // the only condition is ifAbsent
+		return fs.ErrExist
+	case answer.Code == minio.NotImplemented:
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
 	case answer.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%s: %w (check accessId, accessKey and what they may do in the bucket)", answer.Code, err)
 	case answer.StatusCode >= 500 && answer.StatusCode != http.StatusNotImplemented,
-		answer.StatusCode == http.StatusTooManyRequests, answer.Code == "RequestTimeout",
+		answer.StatusCode == http.StatusTooManyRequests, answer.Code == "RequestTimeout", answer.Code == "ConditionalRequestConflict",
 		answer.StatusCode == http.StatusOK, // completing an upload can fail after its answer has begun
 		answer.Code == minio.NoSuchUpload:  // it was completed, and the answer was lost
 		return plugin.Transient(fmt.Errorf("%s: %w", answer.Code, err))

@@ -3,8 +3,8 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/minio/minio-go/v7"
@@ -39,6 +39,38 @@ func (b *bucket) rename(ctx context.Context, from, to string) error {
 	return b.remove(ctx, from)
 }
 
+// renameNew puts the condition on an upload, since MinIO ignores it on a copy.
+func (b *bucket) renameNew(ctx context.Context, from, to string) error {
+	source, err := b.core.StatObject(ctx, b.name, keyOf(from), minio.StatObjectOptions{})
+	if err != nil {
+		return b.explain(ctx, err)
+	}
+	whole := driver.Section{Name: from, End: source.Size}
+	if source.Size > minPartSize {
+		err = b.join(ctx, to, []driver.Section{whole}, ifAbsent(minio.PutObjectOptions{}))
+	} else {
+		var p *part
+		if p, err = b.fetch(ctx, whole); err == nil {
+			err = b.putPart(ctx, keyOf(to), p, ifAbsent(b.put))
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		// A request whose answer was lost is sent again, and then meets its own object.
+		if there, statErr := b.stat(ctx, to); statErr == nil && there.Version == source.ETag {
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return b.remove(ctx, from)
+}
+
+func ifAbsent(options minio.PutObjectOptions) minio.PutObjectOptions {
+	options.SetMatchETagExcept("*")
+	return options
+}
+
 func (b *bucket) copy(ctx context.Context, from, to string) error {
 	headers := map[string]string{}
 	if b.put.ServerSideEncryption != nil {
@@ -52,8 +84,12 @@ func (b *bucket) copy(ctx context.Context, from, to string) error {
 	return b.explain(ctx, err)
 }
 
-// concat has the server copy sections into the parts of a new object.
 func (b *bucket) concat(ctx context.Context, to string, sections []driver.Section) error {
+	return b.join(ctx, to, sections, minio.PutObjectOptions{})
+}
+
+// join has the server copy sections into the parts of a new object.
+func (b *bucket) join(ctx context.Context, to string, sections []driver.Section, completion minio.PutObjectOptions) error {
 	pieces := cutForCopying(sections)
 	tooSmall := func(s driver.Section) bool { return s.End-s.Start < minPartSize }
 	if len(pieces) == 0 || len(pieces) > maxParts || slices.ContainsFunc(pieces[:len(pieces)-1], tooSmall) {
@@ -73,7 +109,7 @@ func (b *bucket) concat(ctx context.Context, to string, sections []driver.Sectio
 	}
 	err := copies.Wait()
 	if err == nil {
-		err = m.complete(ctx)
+		err = m.complete(ctx, completion)
 	}
 	if err != nil {
 		live, cancel := context.WithTimeout(context.WithoutCancel(ctx), lingering)
@@ -86,26 +122,29 @@ func (b *bucket) concat(ctx context.Context, to string, sections []driver.Sectio
 func (m *multipart) copyPart(ctx context.Context, number int, piece driver.Section) (minio.CompletePart, error) {
 	// Amazon copies a range only of an object that has more than 5 MB.
 	if piece.End <= minPartSize {
-		r, err := m.open(ctx, piece.Name, piece.Start)
+		p, err := m.fetch(ctx, piece)
 		if err != nil {
-			return minio.CompletePart{}, err
-		}
-		defer r.Close()
-		p := m.newPart()
-		if _, err := io.CopyN(p, r, piece.End-piece.Start); err != nil {
 			return minio.CompletePart{}, err
 		}
 		return m.send(ctx, number, p)
 	}
 	copied, err := m.core.CopyObjectPart(ctx, m.name, keyOf(piece.Name), m.name, m.key, m.id, number, piece.Start, piece.End-piece.Start, nil)
-	switch {
-	case err == nil && copied.ETag == "":
+	if err == nil && copied.ETag == "" {
 		return copied, plugin.Transient(errNoCopy)
-	case minio.ToErrorResponse(err).Code == minio.NotImplemented:
-		return copied, fmt.Errorf("the server cannot copy parts: %w", errors.ErrUnsupported)
-	default:
-		return copied, m.explain(ctx, err)
 	}
+	return copied, m.explain(ctx, err)
+}
+
+// fetch downloads a small section.
+func (b *bucket) fetch(ctx context.Context, s driver.Section) (*part, error) {
+	r, err := b.open(ctx, s.Name, s.Start)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	p := b.newPart()
+	_, err = io.CopyN(p, r, s.End-s.Start)
+	return p, err
 }
 
 // cutForCopying drops the empty sections, and cuts each large one into equal pieces.

@@ -114,7 +114,7 @@ func (s Store) Connect(context.Context) (driver.Volume, error) {
 	return driver.Volume{
 		Prefix: cmp.Or(s.scheme, "s3") + "://" + s.Bucket + "/",
 		Stat:   b.stat, List: b.list, Open: b.open, OpenAt: b.openAt,
-		Create: b.create, Rename: b.rename, Concat: b.concat, Remove: b.remove, RemoveAll: b.removeAll,
+		Create: b.create, Rename: b.rename, RenameNew: b.renameNew, Concat: b.concat, Remove: b.remove, RemoveAll: b.removeAll,
 		Close: func() error { release(); return nil },
 	}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"path"
@@ -58,6 +59,8 @@ func TestMinIO(t *testing.T) {
 		"an error in a 200 answer is transient":          errorAfterOK,
 		"a completion whose answer is lost is transient": lostCompletion,
 		"a listing has all its pages":                    pagedListing,
+		"an object that appears at the last is kept":     lateRival,
+		"a server without conditions is written too":     noConditions,
 		"the server joins large parts":                   serverJoinsParts,
 		"a broken or silent download is taken up":        brokenDownload,
 		"versions are never mixed":                       replacedObject,
@@ -173,6 +176,37 @@ func lostCompletion(t *testing.T, s server) {
 	})
 	if err := uploadInParts(t, storetest.Connect(t, store), dir+"/a"); !errors.Is(err, plugin.ErrTransient) {
 		t.Error(err)
+	}
+}
+
+func lateRival(t *testing.T, s server) {
+	for _, rows := range []int64{10, 150_000} { // in one request, and in parts
+		name := newDir(t) + "/out.csv"
+		store := s.watched(func(r *http.Request) (err error) {
+			if r.URL.Path == "/data/"+name && r.Method == http.MethodPut {
+				_, err = s.client.PutObject(t.Context(), s.Bucket, name, strings.NewReader("theirs"), 6, minio.PutObjectOptions{})
+			}
+			return err
+		})
+		err := Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: name, Store: store}), 1).Err
+		got, getErr := storetest.Get(t.Context(), storetest.Connect(t, s), name)
+		if !errors.Is(err, fs.ErrExist) || string(got) != "theirs" {
+			t.Errorf("%d rows left %d bytes: %v, %v", rows, len(got), err, getErr)
+		}
+	}
+}
+
+func noConditions(t *testing.T, s server) {
+	dir, store := newDir(t), s.answering(func(r *http.Request, send transportFunc) (*http.Response, error) {
+		if r.Header.Get("If-None-Match") != "" {
+			return failure(r, http.StatusNotImplemented, minio.NotImplemented)
+		}
+		return send(r)
+	})
+	for _, rows := range []int64{10, 150_000} {
+		name := fmt.Sprint(dir, "/", rows, ".csv")
+		Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: name, Store: store}), 1).Err)
+		Equal(t, len(Read(t, file.NewReader(file.ReaderConfig{Path: name, Store: store}), 1).Records), int(rows))
 	}
 }
 

@@ -38,9 +38,9 @@ func (m *multipart) start(ctx context.Context) (err error) {
 	return m.explain(ctx, err)
 }
 
-func (m *multipart) complete(ctx context.Context) error {
+func (m *multipart) complete(ctx context.Context, options minio.PutObjectOptions) error {
 	m.versions.Delete(m.key)
-	_, err := m.core.CompleteMultipartUpload(ctx, m.name, m.key, m.id, m.parts, minio.PutObjectOptions{})
+	_, err := m.core.CompleteMultipartUpload(ctx, m.name, m.key, m.id, m.parts, options)
 	return m.explain(ctx, err)
 }
 
@@ -63,6 +63,16 @@ func (m *multipart) send(ctx context.Context, number int, p *part) (minio.Comple
 		p.release()
 	}
 	return minio.CompletePart{PartNumber: number, ETag: sent.ETag}, m.explain(ctx, err)
+}
+
+// putPart uploads an object in one request.
+func (b *bucket) putPart(ctx context.Context, key string, p *part, options minio.PutObjectOptions) error {
+	b.versions.Delete(key)
+	_, err := b.core.PutObject(ctx, b.name, key, p.reader(), p.size, p.checksum(), "", options)
+	if err == nil {
+		p.release()
+	}
+	return b.explain(ctx, err)
 }
 
 // An upload fills a part and sends it. One that is alone fills its next part meanwhile;
@@ -128,13 +138,8 @@ func (u *upload) endPart() error {
 
 func (u *upload) Commit() error {
 	defer u.end()
-	if p := u.filling; u.count == 0 {
-		u.versions.Delete(u.key)
-		_, err := u.core.PutObject(u.ctx, u.name, u.key, p.reader(), p.size, p.checksum(), "", u.put)
-		if err == nil {
-			p.release()
-		}
-		return u.explain(u.ctx, err)
+	if u.count == 0 {
+		return u.putPart(u.ctx, u.key, u.filling, u.put)
 	}
 	if err := u.endPart(); err != nil {
 		return err
@@ -142,7 +147,7 @@ func (u *upload) Commit() error {
 	if err := u.sending.Wait(); err != nil {
 		return err
 	}
-	return u.complete(u.ctx)
+	return u.complete(u.ctx, minio.PutObjectOptions{})
 }
 
 func (u *upload) Abort(ctx context.Context) error {
