@@ -65,7 +65,7 @@ func (s *sink) joinInPlace(ctx context.Context, t *target, sections []driver.Sec
 		sections = append(slices.Clip(sections), driver.Section{Name: s.staged(trailer), End: trailer.Size})
 	}
 	if s.volume.local {
-		return sections[0].Name, appendLocal(ctx, sections)
+		return sections[0].Name, s.volume.appendTo(ctx, sections)
 	}
 	whole := s.staged(piece{Name: newPieceName()})
 	return whole, s.volume.Concat(ctx, whole, sections)

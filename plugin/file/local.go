@@ -6,21 +6,15 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
-	"sync"
-	"syscall"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 )
 
 func localVolume() volume {
-	return volume{local: true, extend: extendLocal, Volume: driver.Volume{
+	d := newDisk()
+	return volume{local: true, extend: d.extend, appendTo: d.appendTo, Volume: driver.Volume{
 		Stat: func(_ context.Context, name string) (driver.Info, error) { return describe(os.Stat(name)) },
 		List: func(_ context.Context, dir string) ([]driver.Info, error) {
 			entries, err := os.ReadDir(dir)
@@ -31,11 +25,13 @@ func localVolume() volume {
 		},
 		Open:      func(_ context.Context, name string, offset int64) (io.ReadCloser, error) { return openAt(name, offset) },
 		OpenAt:    func(_ context.Context, name string) (driver.ReaderAtCloser, error) { return os.Open(name) },
-		Create:    createLocal,
+		Create:    d.create,
 		Rename:    renameLocal,
+		RenameNew: renameLocalNew,
 		Remove:    func(_ context.Context, name string) error { return os.Remove(name) },
 		RemoveAll: func(_ context.Context, dir string) error { return os.RemoveAll(dir) },
-		Sync:      syncLocal,
+		Sync:      d.sync,
+		Close:     d.close,
 	}}
 }
 
@@ -74,12 +70,12 @@ func openAt(name string, offset int64) (*os.File, error) {
 	return f, nil
 }
 
-func createLocal(_ context.Context, name string) (driver.Upload, error) {
+func (d *disk) create(_ context.Context, name string) (driver.Upload, error) {
 	f, err := openStaged(name, os.O_EXCL)
-	return &localUpload{File: f}, err
+	return &localUpload{File: f, disk: d}, err
 }
 
-func extendLocal(name string, size int64) (driver.Upload, error) {
+func (d *disk) extend(name string, size int64) (driver.Upload, error) {
 	f, err := openStaged(name, 0)
 	if err != nil {
 		return nil, err
@@ -96,7 +92,7 @@ func extendLocal(name string, size int64) (driver.Upload, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return &localUpload{File: f, lasting: true}, nil
+	return &localUpload{File: f, disk: d, lasting: true}, nil
 }
 
 // openStaged opens or creates a file in a staging directory.
@@ -114,37 +110,34 @@ func openStaged(name string, flag int) (*os.File, error) {
 
 type localUpload struct {
 	*os.File
+	disk *disk
 	// lasting is set for a file that will be synced. Any other is best left in memory.
 	lasting bool
 	dirty   int64
 }
 
-// writebackSize is how much is written before the disk is put to work.
-const writebackSize = 8 << 20
-
 func (u *localUpload) Write(p []byte) (int, error) {
 	n, err := u.File.Write(p)
-	u.wrote(int64(n), writebackSize)
+	u.wrote(int64(n), syncStep)
 	return n, err
 }
 
 // ReadFrom copies a file within the kernel.
 func (u *localUpload) ReadFrom(r io.Reader) (int64, error) {
 	n, err := u.File.ReadFrom(r)
-	u.wrote(n, writebackSize)
+	u.wrote(n, syncStep)
 	return n, err
 }
 
 func (u *localUpload) Commit() error {
-	u.wrote(0, writebackSize/16)
+	u.wrote(0, syncStep/16)
 	return u.Close()
 }
 
 // wrote starts the disk on a lasting file once that has enough for it.
 func (u *localUpload) wrote(n, enough int64) {
-	if u.dirty += n; u.lasting && u.dirty >= enough {
+	if u.dirty += n; u.lasting && u.dirty >= enough && u.disk.syncAhead(u.Name()) {
 		u.dirty = 0
-		startWriteback(u.File)
 	}
 }
 
@@ -163,9 +156,21 @@ func renameLocal(_ context.Context, from, to string) error {
 	return os.Rename(from, to)
 }
 
-// appendLocal copies the other sections to the end of the first. A repeat writes the same
+// renameLocalNew links, since a rename replaces.
+func renameLocalNew(_ context.Context, from, to string) error {
+	switch err := os.Link(from, to); {
+	case err == nil:
+		return os.Remove(from)
+	case errors.Is(err, fs.ErrExist):
+		return err
+	default: // Not every file system has links, and the directory may be new.
+		return errors.ErrUnsupported
+	}
+}
+
+// appendTo copies the other sections to the end of the first. A repeat writes the same
 // bytes to the same places, and cuts off nothing, since another process may be at it too.
-func appendLocal(ctx context.Context, sections []driver.Section) (err error) {
+func (d *disk) appendTo(ctx context.Context, sections []driver.Section) (err error) {
 	f, err := os.OpenFile(sections[0].Name, os.O_WRONLY, 0)
 	if err != nil {
 		return err
@@ -174,17 +179,15 @@ func appendLocal(ctx context.Context, sections []driver.Section) (err error) {
 	if _, err := f.Seek(sections[0].End, io.SeekStart); err != nil {
 		return err
 	}
-	var writeback sync.WaitGroup
-	defer writeback.Wait()
 	for _, section := range sections[1:] {
 		part, err := openAt(section.Name, section.Start)
 		if err != nil {
 			return err
 		}
-		for left := section.End - section.Start; left > 0 && err == nil; left -= writebackSize {
-			if _, err = io.CopyN(f, part, min(left, writebackSize)); err == nil {
-				if left > writebackSize {
-					writeback.Go(func() { startWriteback(f) })
+		for left := section.End - section.Start; left > 0 && err == nil; left -= syncStep {
+			if _, err = io.CopyN(f, part, min(left, syncStep)); err == nil {
+				if left > syncStep {
+					d.syncAhead(f.Name())
 				}
 				err = ctx.Err()
 			}
@@ -194,39 +197,4 @@ func appendLocal(ctx context.Context, sections []driver.Section) (err error) {
 		}
 	}
 	return nil
-}
-
-func syncLocal(_ context.Context, names []string) error {
-	// A new name lasts only if the directories above it do, some of which may be new too.
-	dirs := map[string]bool{}
-	for _, name := range names {
-		for dir := filepath.Dir(name); !dirs[dir] && runtime.GOOS != "windows"; dir = filepath.Dir(dir) {
-			dirs[dir] = true
-		}
-	}
-	var group errgroup.Group
-	group.SetLimit(16) // A file system commits its journal once for all who wait.
-	for _, name := range slices.AppendSeq(slices.Clip(names), maps.Keys(dirs)) {
-		group.Go(func() error {
-			err := syncName(name)
-			// Some directories cannot be opened, and some file systems cannot sync one.
-			if dirs[name] && (errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
-				return nil
-			}
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-func syncName(name string) error {
-	flag := os.O_RDONLY
-	if runtime.GOOS == "windows" {
-		flag = os.O_RDWR
-	}
-	f, err := os.OpenFile(name, flag, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

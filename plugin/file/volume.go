@@ -17,6 +17,8 @@ type volume struct {
 	probe bool // OpenAt works for some files only
 	// extend, if set, goes on with a staged file after its first size bytes, and cuts off any others.
 	extend func(name string, size int64) (driver.Upload, error)
+	// appendTo is set if local is, and copies the other sections to the end of the first.
+	appendTo func(ctx context.Context, sections []driver.Section) error
 }
 
 // An ownStore is one of this package.
