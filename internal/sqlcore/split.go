@@ -15,6 +15,7 @@ const (
 	fewestRows  = 5_000
 	fewestBytes = 1 << 20
 	spareBytes  = 4 << 20
+	mostRounds  = 32 // of spare tasks, each of which costs some round trips
 	// mostBytes bounds the work that a retry repeats. mostRows stands in where sizes are unknown.
 	mostBytes = 256 << 20
 	mostRows  = 1_000_000
@@ -113,7 +114,7 @@ func (r *relation) taskCount(rows int64, want demand) int {
 		bytes = int64(float64(t.Bytes) * float64(rows) / float64(t.Rows))
 		needed = bytes/mostBytes + 1
 	}
-	n := max(needed, min(want.channels, max(rows/fewestRows, bytes/fewestBytes)), min(want.tasks, bytes/spareBytes))
+	n := max(needed, min(want.channels, max(rows/fewestRows, bytes/fewestBytes)), min(want.tasks, mostRounds*want.channels, bytes/spareBytes))
 	if n > want.channels { // whole rounds, so that no channel idles in the last
 		n = (n + want.channels - 1) / want.channels * want.channels
 	}

@@ -38,7 +38,7 @@ type relay struct {
 
 const (
 	// legsPerChannel makes tasks short, so that little is ahead of its turn.
-	legsPerChannel = 32
+	legsPerChannel = 1024
 
 	chunkSize        = 256 << 10
 	chunksPerChannel = 12

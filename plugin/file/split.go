@@ -21,6 +21,9 @@ type share struct {
 const (
 	// smallestSplit is the size below which a second channel does not pay.
 	smallestSplit = 1 << 20
+	// More than fewTasks a channel are made only to keep each as short as shortSplit.
+	fewTasks   = 32
+	shortSplit = 4 << 20
 	// durableSplit bounds the work that a crash can undo.
 	durableSplit = 64 << 20
 	// openingCost is what opening a file takes, in bytes that could have been read.
@@ -37,7 +40,8 @@ func (s *source) split(ctx context.Context, want int) ([]plugin.Split, error) {
 			total += f.Size + openingCost
 		}
 	}
-	target := total/int64(max(want, 1)) + 1
+	tasks := min(int64(want), max(fewTasks*int64(s.env.Channels), total/shortSplit))
+	target := total/max(tasks, 1) + 1
 	if s.env.Durable {
 		target = min(target, durableSplit)
 	}
