@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -39,14 +40,14 @@ func TestALateErrorOnTheLastBatchFailsTheJob(t *testing.T) {
 		job, sink := numbersJob(100, 1)
 		job.Reader, job.Writer = inTasks(job.Reader, 2), stream.FaultyWriter(sink, late)
 		report := fail(t, job, errBroken)
-		equal(t, "counts", counts(report), [4]int64{100, 50})
-		equal(t, "records", sink.Records(), upTo(50))
-		equal(t, "elapsed", report.Elapsed, time.Minute)
+		assert.Equal(t, counts(report), [4]int64{100, 50}, "counts")
+		assert.Equal(t, sink.Records(), upTo(50), "records")
+		assert.Equal(t, report.Elapsed, time.Minute, "elapsed")
 	})
 	inFakeTime(t, "without", func(t *testing.T) {
 		job, _ := numbersJob(100, 1)
 		job.Writer = stream.FaultyWriter(plugin.WriterFunc[int](func(context.Context, []int) error { return nil }), late)
-		equal(t, "counts", counts(fail(t, job, errBroken)), [4]int64{100, 90})
+		assert.Equal(t, counts(fail(t, job, errBroken)), [4]int64{100, 90}, "counts")
 	})
 }
 
@@ -61,7 +62,7 @@ func TestAReaderCannotSwallowAFailure(t *testing.T) {
 		})
 		job.Transformers = rejectEvery(33)
 		fail(t, job, container.ErrErrorLimit)
-		equal(t, "records", sink.Records(), nil)
+		assert.Equal(t, sink.Records(), nil, "records")
 	})
 }
 
@@ -96,11 +97,11 @@ func TestRetryHappensOnlyWhereItCannotDouble(t *testing.T) {
 				}
 			})
 			if test.want == nil {
-				equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 100})
+				assert.Equal(t, counts(succeed(t, job)), [4]int64{100, 100}, "counts")
 			} else {
-				equal(t, "written", fail(t, job, test.want).Written, 0)
+				assert.Equal(t, fail(t, job, test.want).Written, 0, "written")
 			}
-			equal(t, "records", sink.Records(), upTo(test.wantStored))
+			assert.Equal(t, sink.Records(), upTo(test.wantStored), "records")
 		})
 	}
 }
@@ -122,10 +123,10 @@ func TestRetryBacksOffAndCountsNothingTwice(t *testing.T) {
 			return tx.Write(ctx, batch)
 		})
 		report := succeed(t, job)
-		equal(t, "counts", counts(report), [4]int64{30, 27, 0, 3})
-		equal(t, "named", report.Named, map[string]int64{"seen": 27})
-		equal(t, "retries", report.Retries, 3)
-		equal(t, "rejects", j.take(), "record 1, record 11, record 21")
+		assert.Equal(t, counts(report), [4]int64{30, 27, 0, 3}, "counts")
+		assert.Equal(t, report.Named, map[string]int64{"seen": 27}, "named")
+		assert.Equal(t, report.Retries, 3, "retries")
+		assert.Equal(t, j.take(), "record 1, record 11, record 21", "rejects")
 		if report.Elapsed < 28*time.Second || report.Elapsed > 35*time.Second {
 			t.Errorf("waits of 4, 8 and 16 seconds took %v", report.Elapsed)
 		}
@@ -149,8 +150,8 @@ func TestATaskThatFailedTwiceRunsAlone(t *testing.T) {
 			}
 			return tx.Write(ctx, batch)
 		})
-		equal(t, "retries", succeed(t, job).Retries, 16)
-		equal(t, "records", sink.Records(), upTo(80))
+		assert.Equal(t, succeed(t, job).Retries, 16, "retries")
+		assert.Equal(t, sink.Records(), upTo(80), "records")
 	})
 }
 
@@ -178,8 +179,8 @@ func TestIdempotentTasksCommitEveryFewBatchesUnlessAlone(t *testing.T) {
 		inFakeTime(t, "", func(t *testing.T) {
 			var commits atomic.Int32
 			job := container.Job[int]{Reader: numbers(60_000), Writer: upserting(&commits), Channels: channels}
-			equal(t, "counts", counts(succeed(t, job)), [4]int64{60_000, 60_000})
-			equal(t, "commits", commits.Load(), want)
+			assert.Equal(t, counts(succeed(t, job)), [4]int64{60_000, 60_000}, "counts")
+			assert.Equal(t, commits.Load(), want, "commits")
 		})
 	}
 }
@@ -196,14 +197,14 @@ func TestATrickleIsCommittedAndItsRejectsAreSeenAsItGoes(t *testing.T) {
 		for n, written := range []int64{0, 1, 2} {
 			records <- n
 			time.Sleep(2 * time.Second)
-			equal(t, "written", run.Snapshot().Written, written)
+			assert.Equal(t, run.Snapshot().Written, written, "written")
 		}
-		equal(t, "rejects", rejects.take(), "record 1 of task 0")
+		assert.Equal(t, rejects.take(), "record 1 of task 0", "rejects")
 		close(records)
 		if _, err := run.Wait(); err != nil {
 			t.Error(err)
 		}
-		equal(t, "commits", commits.Load(), 2)
+		assert.Equal(t, commits.Load(), 2, "commits")
 	})
 }
 
@@ -244,7 +245,7 @@ func TestStalls(t *testing.T) {
 			job := stalling(stream.Fault{}, stream.Fault{At: at, Delay: delay})
 			job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
 				s.Probe = func(_ context.Context, task plugin.Task) (plugin.Activity, error) {
-					equal(t, "task", task.ID, plugin.NoTask)
+					assert.Equal(t, task.ID, plugin.NoTask, "task")
 					return activity, nil
 				}
 			})
@@ -263,7 +264,7 @@ func TestStalls(t *testing.T) {
 	inFakeTime(t, "is retried", func(t *testing.T) {
 		job := stalling(stream.Fault{At: stream.Send, Nth: 55, Delay: forever}, stream.Fault{})
 		job.Retry.Attempts = 2
-		equal(t, "counts", counts(succeed(t, job)), [4]int64{1000, 1000})
+		assert.Equal(t, counts(succeed(t, job)), [4]int64{1000, 1000}, "counts")
 	})
 	inFakeTime(t, "a working server is none", func(t *testing.T) {
 		job := stalling(stream.Fault{}, stream.Fault{At: stream.Write, Nth: 1, Delay: time.Hour})
@@ -277,7 +278,7 @@ func TestStalls(t *testing.T) {
 	inFakeTime(t, "a slow reader that filters is none", func(t *testing.T) {
 		job := stalling(stream.Fault{At: stream.Send, Delay: 9 * time.Minute}, stream.Fault{})
 		job.Transformers = each(func(*int) error { return plugin.ErrSkip })
-		equal(t, "counts", counts(succeed(t, job)), [4]int64{1000, 0, 1000})
+		assert.Equal(t, counts(succeed(t, job)), [4]int64{1000, 0, 1000}, "counts")
 	})
 	inFakeTime(t, "a limit is none", func(t *testing.T) {
 		job := stalling(stream.Fault{}, stream.Fault{})
@@ -324,19 +325,19 @@ func TestExactlyTheBadRecordsAreRejected(t *testing.T) {
 			if reject, ok := errors.AsType[*exchanger.Reject](err); !ok || reject.Op != exchanger.OpWrite || string(reject.Record) != "0" {
 				t.Errorf("got %+v", reject)
 			}
-			equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{0, 1})
-			equal(t, "rejects", j.take(), "record 1")
+			assert.Equal(t, [2]int64{report.Written, report.Rejected}, [2]int64{0, 1}, "written and rejected")
+			assert.Equal(t, j.take(), "record 1", "rejects")
 
 			job.ErrorLimit.Records = 3
-			equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 77, 20, 3})
-			equal(t, "rejects", j.take(), "record 1, record 38, record 75")
-			equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%37 == 0 || n%5 == 1 }))
+			assert.Equal(t, counts(succeed(t, job)), [4]int64{100, 77, 20, 3}, "counts")
+			assert.Equal(t, j.take(), "record 1, record 38, record 75", "rejects")
+			assert.Equal(t, sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%37 == 0 || n%5 == 1 }), "records")
 		})
 	}
 	inFakeTime(t, "never narrowed without atomic writes", func(t *testing.T) {
 		job, _ := numbersJob(100, 1)
 		job.Writer, job.ErrorLimit.Share = picky(job.Writer, "vague"), 1
-		equal(t, "rejected", fail(t, job, nil, "the 10 records from record 1 on", "refused").Rejected, 0)
+		assert.Equal(t, fail(t, job, nil, "the 10 records from record 1 on", "refused").Rejected, 0, "rejected")
 	})
 }
 
@@ -349,7 +350,7 @@ func TestErrorLimits(t *testing.T) {
 			job, _ := numbersJob(100, 4)
 			job.Transformers, job.ErrorLimit = rejectEvery(10), limit
 			if passes {
-				equal(t, "counts", counts(succeed(t, job)), [4]int64{100, 90, 0, 10})
+				assert.Equal(t, counts(succeed(t, job)), [4]int64{100, 90, 0, 10}, "counts")
 			} else {
 				fail(t, job, container.ErrErrorLimit)
 			}
@@ -381,14 +382,14 @@ func TestEveryRejectReachesTheHookWhole(t *testing.T) {
 			return nil
 		}}},
 	})
-	equal(t, "rejects", [2]int{len(rejects), len(report.FirstRejects)}, [2]int{n + 1, 10})
+	assert.Equal(t, [2]int{len(rejects), len(report.FirstRejects)}, [2]int{n + 1, 10}, "rejects")
 	wantError(t, &rejects[0], errBroken)
 	for i, want := range map[int]string{
 		n - 1: `{"task":0,"position":"id=19999, record 20000 of task 0","stage":"transform","column":"note","cause":"broken","record":{"id":19999,"note":"<é>"}}`,
 		n:     `{"task":0,"position":"record 20001 of task 0","stage":"read","cause":"broken","rawBase64":"YSz/"}`,
 	} {
 		line, _ := rejects[i].MarshalJSON()
-		equal(t, "line", string(line), want)
+		assert.Equal(t, string(line), want, "line")
 	}
 }
 
@@ -399,7 +400,7 @@ func TestAValueThatAGuessedTypeCannotHoldIsNeverDropped(t *testing.T) {
 		return plugin.BadRecords{6: plugin.Column{Name: "zip", Override: "types"}.Misfit(errBroken)}
 	})
 	report := fail(t, job, plugin.ErrInferredType, `record 7: column "zip": broken`, "declare it with types")
-	equal(t, "written and rejected", [2]int64{report.Written, report.Rejected}, [2]int64{})
+	assert.Equal(t, [2]int64{report.Written, report.Rejected}, [2]int64{}, "written and rejected")
 }
 
 func TestAPanicWhileNamingARejectRollsBack(t *testing.T) {
@@ -411,7 +412,7 @@ func TestAPanicWhileNamingARejectRollsBack(t *testing.T) {
 		})
 		job.Writer = refusing(&events, func() error { return plugin.BadRecord("", errBroken) })
 		fail(t, job, nil, "nowhere")
-		equal(t, "events", events.take(), "rollback")
+		assert.Equal(t, events.take(), "rollback", "events")
 	})
 }
 
@@ -421,7 +422,7 @@ func TestAWriterThatEndsItsGoroutineRollsBack(t *testing.T) {
 		job, _ := numbersJob(100, 1)
 		job.Writer = refusing(&events, func() error { runtime.Goexit(); return nil })
 		fail(t, job, nil, "Goexit")
-		equal(t, "events", events.take(), "rollback")
+		assert.Equal(t, events.take(), "rollback", "events")
 	})
 }
 

@@ -8,9 +8,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
 	"github.com/sluice-etl/sluice/plugin"
@@ -30,10 +27,9 @@ func inFakeTime(t *testing.T, name string, test func(t *testing.T)) {
 }
 
 // upTo returns the numbers from 0 to n, and numbers reads them.
-func upTo(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
+func upTo(n int) (all []int) {
+	for i := range n {
+		all = append(all, i)
 	}
 	return all
 }
@@ -161,13 +157,6 @@ func (j *journal) take() string {
 
 func (j *journal) rejects() []container.Hooks {
 	return []container.Hooks{{Reject: func(_ context.Context, r exchanger.Reject) error { j.add(r.Position); return nil }}}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // counts returns read, written, filtered and rejected.

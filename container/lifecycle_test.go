@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -61,12 +62,12 @@ func TestLifecycleFollowsDataXOrder(t *testing.T) {
 	succeed(t, job)
 	const planning = "Start, <preHandle>, PreHandle, <init>, Init, Approve, <prepare>, reader prepares, writer prepares, Prepare, " +
 		"<split>, Split, <schedule>, Schedule, TaskStart, TaskEnd, "
-	equal(t, "success", j.take(), planning+"<post>, reader releases, writer posts, reader posts, Post, <postHandle>, PostHandle, "+
-		"<hooks>, Success, <close>, writer tidies, reader tidies, writer closes, reader closes, Done")
+	assert.Equal(t, j.take(), planning+"<post>, reader releases, writer posts, reader posts, Post, <postHandle>, PostHandle, "+
+		"<hooks>, Success, <close>, writer tidies, reader tidies, writer closes, reader closes, Done", "success")
 
 	job.Writer = stream.FaultyWriter(job.Writer, stream.Fault{At: stream.Write, Err: errBroken})
 	fail(t, job, errBroken)
-	equal(t, "failure", j.take(), planning+"<close>, writer discards, reader discards, writer closes, reader closes, Done")
+	assert.Equal(t, j.take(), planning+"<close>, writer discards, reader discards, writer closes, reader closes, Done", "failure")
 }
 
 func TestNothingIsPreparedUntilAllIsValid(t *testing.T) {
@@ -86,7 +87,7 @@ func TestNothingIsPreparedUntilAllIsValid(t *testing.T) {
 			job = journaled(&j, job)
 			spoil(&job)
 			fail(t, job, errBroken, name)
-			equal(t, "events", j.take(), "reader closes")
+			assert.Equal(t, j.take(), "reader closes", "events")
 		})
 	}
 	fail(t, container.Job[int]{Channels: -1, ErrorLimit: container.ErrorLimit{Share: 5}, Formats: plugin.Formats{Date: "qq"}}, nil,
@@ -100,9 +101,9 @@ func TestDryRunPlansAndChangesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "tasks", len(plan.Tasks), 3)
-	equal(t, "events", j.take(), "writer closes, reader closes")
-	equal(t, "records", sink.Records(), nil)
+	assert.Equal(t, len(plan.Tasks), 3, "tasks")
+	assert.Equal(t, j.take(), "writer closes, reader closes", "events")
+	assert.Equal(t, sink.Records(), nil, "records")
 }
 
 func TestAFailingOrPanickingHookFailsTheJob(t *testing.T) {
@@ -219,7 +220,7 @@ func TestContextsOfHooksNest(t *testing.T) {
 		},
 	}
 	succeed(t, job)
-	equal(t, "contexts", j.take(), "/nightly/schedule/0, /nightly")
+	assert.Equal(t, j.take(), "/nightly/schedule/0, /nightly", "contexts")
 }
 
 func TestTimeoutAndCancellationRollBack(t *testing.T) {
@@ -232,16 +233,16 @@ func TestTimeoutAndCancellationRollBack(t *testing.T) {
 		job, sink := slow()
 		job.Timeout = 5 * time.Second
 		report := fail(t, job, context.DeadlineExceeded, "timeout of 5s")
-		equal(t, "elapsed", report.Elapsed, 5*time.Second)
-		equal(t, "written", report.Written, 0)
-		equal(t, "records", sink.Records(), nil)
+		assert.Equal(t, report.Elapsed, 5*time.Second, "elapsed")
+		assert.Equal(t, report.Written, 0, "written")
+		assert.Equal(t, sink.Records(), nil, "records")
 	})
 	inFakeTime(t, "a commit under way is finished and counted", func(t *testing.T) {
 		job, sink := numbersJob(100, 1)
 		job.Writer = stream.FaultyWriter(sink, stream.Fault{At: stream.Commit, Delay: 10 * time.Second})
 		job.Timeout = 5 * time.Second
-		equal(t, "written", fail(t, job, context.DeadlineExceeded).Written, 100)
-		equal(t, "records", sink.Records(), upTo(100))
+		assert.Equal(t, fail(t, job, context.DeadlineExceeded).Written, 100, "written")
+		assert.Equal(t, sink.Records(), upTo(100), "records")
 	})
 	inFakeTime(t, "a reader that only filters", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -259,14 +260,14 @@ func TestMinRecordsFailsBeforePublishing(t *testing.T) {
 	job.Writer = staged(job.Writer)
 	job.MinRecords = 4
 	report := fail(t, job, container.ErrTooFewRecords, "gave 3")
-	equal(t, "written and staged", [2]int64{report.Written, report.Staged}, [2]int64{0, 3})
+	assert.Equal(t, [2]int64{report.Written, report.Staged}, [2]int64{0, 3}, "written and staged")
 	if events := j.take(); strings.Contains(events, "posts") || !strings.Contains(events, "writer discards") {
 		t.Errorf("events: %s", events)
 	}
 
 	job.MinRecords = 3
 	report = succeed(t, job)
-	equal(t, "written and staged", [2]int64{report.Written, report.Staged}, [2]int64{3, 0})
+	assert.Equal(t, [2]int64{report.Written, report.Staged}, [2]int64{3, 0}, "written and staged")
 }
 
 func TestSchemasPassThroughBindersToTheWriter(t *testing.T) {
@@ -294,9 +295,9 @@ func TestSchemasPassThroughBindersToTheWriter(t *testing.T) {
 		Buffer:       exchanger.Buffer{Size: 1},
 		Hooks:        []container.Hooks{{Init: func(_ context.Context, tables []plugin.Table) error { seen = tables; return nil }}},
 	})
-	equal(t, "tables", seen, []plugin.Table{{Schema: out}})
-	equal(t, "records", fmt.Sprint(sink.Records()), "[b=x row=1 b=x row=2 b=x row=1 b=x row=2]")
-	equal(t, "the source's record", row.String(), "a=9 b=x")
+	assert.Equal(t, seen, []plugin.Table{{Schema: out}}, "tables")
+	assert.Equal(t, fmt.Sprint(sink.Records()), "[b=x row=1 b=x row=2 b=x row=1 b=x row=2]", "records")
+	assert.Equal(t, row.String(), "a=9 b=x", "the source's record")
 }
 
 func TestTheLoggerHearsOfRetriesRejectsAndTheEnd(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -57,19 +58,19 @@ func TestTuningAndFaultsNeverChangeTheAnswer(t *testing.T) {
 
 			want := slices.DeleteFunc(upTo(n), func(n int) bool { return filtered(n) || unlucky(n) || n%37 == 0 })
 			got := sink.Records()
-			equal(t, "written", report.Written, int64(len(got)))
+			assert.Equal(t, report.Written, int64(len(got)), "written")
 			inLifecycle := fault.At <= stream.Split
 			switch {
 			case err == nil:
-				equal(t, "records", got, want)
-				equal(t, "read", report.Read, int64(n))
-				equal(t, "written + filtered + rejected", report.Written+report.Filtered+report.Rejected, report.Read)
-				equal(t, "filtered", int(report.Filtered), n-len(slices.DeleteFunc(upTo(n), filtered)))
+				assert.Equal(t, got, slices.Concat(want), "records")
+				assert.Equal(t, report.Read, int64(n), "read")
+				assert.Equal(t, report.Written+report.Filtered+report.Rejected, report.Read, "written + filtered + rejected")
+				assert.Equal(t, int(report.Filtered), n-len(slices.DeleteFunc(upTo(n), filtered)), "filtered")
 			case fault.Err == nil || !errors.Is(err, fault.Err) || errors.Is(fault.Err, errFlaky) && !inLifecycle:
 				t.Fatalf("under %+v: %v", fault, err)
 			default:
 				kept := slices.DeleteFunc(want, func(n int) bool { return !slices.Contains(got, n) })
-				equal(t, "the records that were committed", got, kept)
+				assert.Equal(t, got, slices.Concat(kept), "the records that were committed")
 			}
 		})
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -45,18 +46,18 @@ func TestResumeDoesOnlyWhatIsLeft(t *testing.T) {
 	job, sink := statefulJob(t, &events, thirdTaskFails)
 	job.Transformers, job.ErrorLimit.Records, job.Hooks = rejectEvery(25), 4, rejects.rejects()
 	first := fail(t, job, errBroken)
-	equal(t, "written", first.Written, 38)
-	equal(t, "events", events.take(), "writer prepares")
+	assert.Equal(t, first.Written, 38, "written")
+	assert.Equal(t, events.take(), "writer prepares", "events")
 	rejects.take()
 
 	report := succeed(t, job)
-	equal(t, "run", report.RunID, first.RunID)
-	equal(t, "counts", counts(report), [4]int64{100, 96, 0, 4})
-	equal(t, "resumed", report.TasksResumed, 2)
-	equal(t, "rejects", rejects.take(), "record 1, record 26, record 51, record 76")
-	equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%25 == 0 }))
-	equal(t, "events", events.take(), "writer posts, writer tidies")
-	equal(t, "state", storedValues(t, job), nil)
+	assert.Equal(t, report.RunID, first.RunID, "run")
+	assert.Equal(t, counts(report), [4]int64{100, 96, 0, 4}, "counts")
+	assert.Equal(t, report.TasksResumed, 2, "resumed")
+	assert.Equal(t, rejects.take(), "record 1, record 26, record 51, record 76", "rejects")
+	assert.Equal(t, sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%25 == 0 }), "records")
+	assert.Equal(t, events.take(), "writer posts, writer tidies", "events")
+	assert.Equal(t, storedValues(t, job), nil, "state")
 
 	if next := succeed(t, job); next.RunID == first.RunID || next.TasksResumed != 0 {
 		t.Errorf("the run after a success was not a fresh one: %+v", next)
@@ -107,10 +108,10 @@ func TestResumeAfterDyingAtEachChangeOfState(t *testing.T) {
 		if err != nil || slices.ContainsFunc(storedValues(t, job), func(path string) bool { return filepath.Base(path) == "job" }) {
 			job.Hooks = rejects.rejects()
 			report = succeed(t, job)
-			equal(t, "rejects", rejects.take(), "record 1, record 51")
+			assert.Equal(t, rejects.take(), "record 1, record 51", "rejects")
 		}
-		equal(t, fmt.Sprint("counts after ", changes), counts(report), [4]int64{100, 98, 0, 2})
-		equal(t, "records", sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%50 == 0 }))
+		assert.Equal(t, counts(report), [4]int64{100, 98, 0, 2}, fmt.Sprint("counts after ", changes))
+		assert.Equal(t, sink.Records(), slices.DeleteFunc(upTo(100), func(n int) bool { return n%50 == 0 }), "records")
 		// Only a death within the prepare phase repeats it.
 		if history := events.take(); strings.Count(history, "prepares") != 1 && changes != 1 || !strings.HasSuffix(history, "tidies") {
 			t.Errorf("after %d changes: %s", changes, history)
@@ -140,13 +141,13 @@ func TestChangedOrStaleStateIsRefused(t *testing.T) {
 				test.change(&job)
 				switch job.State.Policy = policy; {
 				case policy == test.goesOnIf:
-					equal(t, "resumed", succeed(t, job).TasksResumed, 2)
+					assert.Equal(t, succeed(t, job).TasksResumed, 2, "resumed")
 				case policy >= container.ResumeOrStartOver:
-					equal(t, "resumed", succeed(t, job).TasksResumed, 0)
-					equal(t, "events", events.take(), "writer discards, writer prepares, writer posts, writer tidies")
+					assert.Equal(t, succeed(t, job).TasksResumed, 0, "resumed")
+					assert.Equal(t, events.take(), "writer discards, writer prepares, writer posts, writer tidies", "events")
 				default:
 					fail(t, job, container.ErrCannotResume, test.words)
-					equal(t, "events", events.take(), "")
+					assert.Equal(t, events.take(), "", "events")
 				}
 			})
 		}
@@ -199,15 +200,15 @@ func TestTheCursorAdvancesOnlyOnSuccess(t *testing.T) {
 	end = 20
 	fail(t, job, errBroken)
 	end = 30
-	equal(t, "written", succeed(t, job).Written, 20)
-	equal(t, "written", succeed(t, job).Written, 0)
+	assert.Equal(t, succeed(t, job).Written, 20, "written")
+	assert.Equal(t, succeed(t, job).Written, 0, "written")
 
 	end = 40
 	if _, err := inSteps(t, job); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "written after a run in steps", succeed(t, job).Written, 0)
-	equal(t, "records", sink.Records(), upTo(40))
+	assert.Equal(t, succeed(t, job).Written, 0, "written after a run in steps")
+	assert.Equal(t, sink.Records(), upTo(40), "records")
 }
 
 func TestTheCursorOfAnotherJobIsNeverUsedUnasked(t *testing.T) {
@@ -219,9 +220,9 @@ func TestTheCursorOfAnotherJobIsNeverUsedUnasked(t *testing.T) {
 		end, job.State.Fingerprint = 15, "a wider filter"
 		fail(t, job, container.ErrCannotResume, "stored cursor")
 		job.State.Policy = policy
-		equal(t, "written", succeed(t, job).Written, written)
+		assert.Equal(t, succeed(t, job).Written, written, "written")
 		job.State.Policy = container.Resume
-		equal(t, "written next", succeed(t, job).Written, 0)
+		assert.Equal(t, succeed(t, job).Written, 0, "written next")
 	}
 }
 
@@ -238,7 +239,7 @@ func TestCombinationsThatCouldDoubleRecordsAreRefused(t *testing.T) {
 		job, _ := statefulJob(t, &events)
 		spoil(&job)
 		fail(t, job, nil, want)
-		equal(t, "events", events.take(), "")
+		assert.Equal(t, events.take(), "", "events")
 	}
 }
 
@@ -272,7 +273,7 @@ func TestARunWhoseStagingWasDiscardedIsNeverResumed(t *testing.T) {
 			if died = left < 0; err != nil {
 				succeed(t, job)
 			}
-			equal(t, fmt.Sprintf("published after %s and %d changes", name, changes), len(*published), 100)
+			assert.Equal(t, len(*published), 100, fmt.Sprintf("published after %s and %d changes", name, changes))
 		}
 	}
 }
@@ -286,10 +287,10 @@ func TestARunThatHasPublishedIsNeitherPublishedAgainNorDiscarded(t *testing.T) {
 		job, _ := statefulJob(t, &events)
 		job.Hooks = []container.Hooks{{PostHandle: func(context.Context, container.Report) error { return errBroken }}}
 		fail(t, job, errBroken)
-		equal(t, "events", events.take(), "writer prepares, writer posts")
+		assert.Equal(t, events.take(), "writer prepares, writer posts", "events")
 		job.Hooks, job.State.Policy = nil, policy
-		equal(t, "written", succeed(t, job).Written, 100)
-		equal(t, "events", events.take(), want)
+		assert.Equal(t, succeed(t, job).Written, 100, "written")
+		assert.Equal(t, events.take(), want, "events")
 	}
 }
 
@@ -299,7 +300,7 @@ func TestAResumedRunKeepsToTheJobsChannels(t *testing.T) {
 		job.Channels = 5
 		fail(t, job, errBroken)
 		job.Channels = 1
-		equal(t, "elapsed", succeed(t, job).Elapsed, 5*time.Second)
+		assert.Equal(t, succeed(t, job).Elapsed, 5*time.Second, "elapsed")
 	})
 }
 
@@ -313,8 +314,8 @@ func TestASinkNeedNotKeepTheLedgerEntry(t *testing.T) {
 		}
 	})
 	fail(t, job, errBroken)
-	equal(t, "resumed", succeed(t, job).TasksResumed, 3)
-	equal(t, "records", sink.Records(), upTo(100))
+	assert.Equal(t, succeed(t, job).TasksResumed, 3, "resumed")
+	assert.Equal(t, sink.Records(), upTo(100), "records")
 }
 
 func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
@@ -326,20 +327,20 @@ func TestAPostThatFailsAfterPublishingHasWritten(t *testing.T) {
 	var events journal
 	job := late(&events)
 	report := fail(t, job, plugin.ErrPublished, "broken")
-	equal(t, "written and staged", [2]int64{report.Written, report.Staged}, [2]int64{100, 0})
+	assert.Equal(t, [2]int64{report.Written, report.Staged}, [2]int64{100, 0}, "written and staged")
 	succeed(t, job)
-	equal(t, "events of a resumed run", events.take(), "writer prepares, writer posts, writer tidies")
+	assert.Equal(t, events.take(), "writer prepares, writer posts, writer tidies", "events of a resumed run")
 
 	job = late(&events)
 	job.State.Store = nil
 	fail(t, job, plugin.ErrPublished)
-	equal(t, "events without state", events.take(), "writer prepares, writer tidies")
+	assert.Equal(t, events.take(), "writer prepares, writer tidies", "events without state")
 
 	job = late(&events)
 	job.State.Store = nil
 	_, err := inSteps(t, job)
 	wantError(t, err, plugin.ErrPublished)
-	equal(t, "events in steps", events.take(), "writer prepares, writer tidies")
+	assert.Equal(t, events.take(), "writer prepares, writer tidies", "events in steps")
 }
 
 func TestTheStateKeepsEveryRejectForALaterHook(t *testing.T) {
@@ -349,7 +350,7 @@ func TestTheStateKeepsEveryRejectForALaterHook(t *testing.T) {
 	fail(t, job, errBroken)
 	job.Hooks = rejects.rejects()
 	succeed(t, job)
-	equal(t, "rejects", len(rejects.events), 100)
+	assert.Equal(t, len(rejects.events), 100, "rejects")
 }
 
 func TestAnyFailureAfterPublishingSaysSo(t *testing.T) {

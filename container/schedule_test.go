@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -41,23 +42,24 @@ func groups(t *testing.T, job container.Job[int]) (all []string) {
 
 func TestDealing(t *testing.T) {
 	job, _ := splitsJob(11, 1, make([]plugin.Split, 14)...)
-	equal(t, "the first groups take the spare channels", groups(t, job), []string{
+	assert.Equal(t, groups(t, job), []string{
 		"stage 0, 4 channels: [0 3 6 9 11]", "stage 0, 4 channels: [1 4 7 10 12]", "stage 0, 3 channels: [2 5 8 13]",
-	})
+	}, "the first groups take the spare channels")
+
 	job, _ = splitsJob(20, 1, make([]plugin.Split, 2)...)
-	equal(t, "no more channels than tasks", groups(t, job), []string{"stage 0, 2 channels: [0 1]"})
+	assert.Equal(t, groups(t, job), []string{"stage 0, 2 channels: [0 1]"}, "no more channels than tasks")
 
 	a, b := plugin.Split{Resource: "a"}, plugin.Split{Resource: "b"}
 	job, _ = splitsJob(2, 1, a, a, a, b, b)
-	equal(t, "servers take turns", groups(t, job), []string{"stage 0, 2 channels: [0 3 1 4 2]"})
+	assert.Equal(t, groups(t, job), []string{"stage 0, 2 channels: [0 3 1 4 2]"}, "servers take turns")
 }
 
 func TestChannelsBoundWhatRunsAtOnce(t *testing.T) {
 	for channels, want := range map[int]time.Duration{0: 24, 1: 24, 4: 6, 12: 2, 100: 1} {
 		inFakeTime(t, fmt.Sprint(channels), func(t *testing.T) {
 			job, sink := splitsJob(channels, 1, make([]plugin.Split, 24)...)
-			equal(t, "elapsed", succeed(t, job).Elapsed, want*time.Second)
-			equal(t, "records", sink.Records(), upTo(24))
+			assert.Equal(t, succeed(t, job).Elapsed, want*time.Second, "elapsed")
+			assert.Equal(t, sink.Records(), upTo(24), "records")
 		})
 	}
 }
@@ -69,11 +71,11 @@ func TestStagesFollowTheSinksOrder(t *testing.T) {
 		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) {
 			s.Order = func(table int) plugin.Order { return []plugin.Order{{Level: 5}, {Serial: true}, {}}[table] }
 		})
-		equal(t, "groups", groups(t, job), []string{"stage 0, 3 channels: [2 4 5]", "stage 1, 1 channels: [3]", "stage 2, 2 channels: [0 1]"})
+		assert.Equal(t, groups(t, job), []string{"stage 0, 3 channels: [2 4 5]", "stage 1, 1 channels: [3]", "stage 2, 2 channels: [0 1]"}, "groups")
 		report := succeed(t, job)
-		equal(t, "elapsed", report.Elapsed, 3*time.Second)
+		assert.Equal(t, report.Elapsed, 3*time.Second, "elapsed")
 		for _, table := range report.Tables {
-			equal(t, table.Name, [3]int{int(table.Written), table.Tasks, table.TasksCommitted}, [3]int{2, 2, 2})
+			assert.Equal(t, [3]int{int(table.Written), table.Tasks, table.TasksCommitted}, [3]int{2, 2, 2}, table.Name)
 		}
 	})
 }
@@ -93,14 +95,14 @@ func TestHooksEditThePlan(t *testing.T) {
 		return nil
 	}})
 	succeed(t, job)
-	equal(t, "records", sink.Records(), []int{6, 7, 2, 3})
+	assert.Equal(t, sink.Records(), []int{6, 7, 2, 3}, "records")
 
 	var j journal
 	hooks := regroup(container.TaskGroup{Channels: 1, Tasks: []int{3, 1, 2, 0}})
 	hooks.TaskStart = func(_ context.Context, task plugin.Task) context.Context { j.add(fmt.Sprint(task.ID)); return nil }
 	job, _ = withHooks(hooks)
 	succeed(t, job)
-	equal(t, "order", j.take(), "3, 1, 2, 0")
+	assert.Equal(t, j.take(), "3, 1, 2, 0", "order")
 
 	for want, group := range map[string]container.TaskGroup{
 		"task 3 is in no group":  {Channels: 1, Tasks: []int{0, 1, 2}},
@@ -110,7 +112,7 @@ func TestHooksEditThePlan(t *testing.T) {
 	} {
 		job, sink = withHooks(regroup(group))
 		fail(t, job, nil, want)
-		equal(t, "records", sink.Records(), nil)
+		assert.Equal(t, sink.Records(), nil, "records")
 	}
 }
 
@@ -122,6 +124,6 @@ func TestShortTasksNeedBothSidesAndSeveralChannels(t *testing.T) {
 		job, _ := numbersJob(100, c.channels)
 		job.Reader = editReader(job.Reader, func(_ plugin.Env, s *plugin.Source[int]) { s.CheapSplits = c.cheap })
 		job.Writer = editWriter(job.Writer, func(_ plugin.Env, s *plugin.Sink[int]) { s.TasksPerChannel = c.perChannel })
-		equal(t, "tasks", succeed(t, job).Tasks, c.tasks)
+		assert.Equal(t, succeed(t, job).Tasks, c.tasks, "tasks")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -46,7 +47,7 @@ func TestOneRateSettingHoldsForAnyChannelCount(t *testing.T) {
 						t.Fatal(err)
 					}
 					wantAbout(t, "elapsed", report.Elapsed, 5*time.Second)
-					equal(t, "bottleneck", report.Bottleneck(), container.BottleneckLimit)
+					assert.Equal(t, report.Bottleneck(), container.BottleneckLimit, "bottleneck")
 				})
 			}
 		}
@@ -62,9 +63,9 @@ func TestTheBottleneckIsNamed(t *testing.T) {
 	inFakeTime(t, "", func(t *testing.T) {
 		job, sink := numbersJob(1000, 2)
 		job.Writer = stream.FaultyWriter(sink, stream.Fault{At: stream.Write, Delay: time.Second})
-		equal(t, "slow writer", succeed(t, job).Bottleneck(), container.BottleneckWriter)
+		assert.Equal(t, succeed(t, job).Bottleneck(), container.BottleneckWriter, "slow writer")
 		job.Reader = stream.FaultyReader(job.Reader, stream.Fault{At: stream.Send, Delay: 10 * time.Second})
-		equal(t, "slower reader", succeed(t, job).Bottleneck(), container.BottleneckReader)
+		assert.Equal(t, succeed(t, job).Bottleneck(), container.BottleneckReader, "slower reader")
 	})
 }
 
@@ -78,10 +79,10 @@ func TestARunCanBeWatchedAndSteered(t *testing.T) {
 
 		time.Sleep(30500 * time.Millisecond)
 		s := run.Snapshot()
-		equal(t, "progress calls", ticks.Load(), 30)
-		equal(t, "phase", s.Phase, container.PhaseSchedule)
-		equal(t, "written", s.Written, 25_000)
-		equal(t, "states", fmt.Sprint(s.TaskStatus[0].State, " ", s.TaskStatus[1].State, " ", s.TaskStatus[2].State), "committed running waiting")
+		assert.Equal(t, ticks.Load(), 30, "progress calls")
+		assert.Equal(t, s.Phase, container.PhaseSchedule, "phase")
+		assert.Equal(t, s.Written, 25_000, "written")
+		assert.Equal(t, fmt.Sprint(s.TaskStatus[0].State, " ", s.TaskStatus[1].State, " ", s.TaskStatus[2].State), "committed running waiting", "states")
 		wantAbout(t, "rate", s.RecordsPerSecond, 1000)
 		wantAbout(t, "progress", s.Progress, 0.305)
 		wantAbout(t, "time left", s.TimeLeft, 69500*time.Millisecond)
@@ -101,7 +102,7 @@ func TestARunCanBeWatchedAndSteered(t *testing.T) {
 			t.Fatal(err)
 		}
 		wantAbout(t, "the rest", time.Since(resumed), 6950*time.Millisecond)
-		equal(t, "records", sink.Records(), upTo(100_000))
+		assert.Equal(t, sink.Records(), upTo(100_000), "records")
 
 		run = job.Start(t.Context())
 		run.Pause()
@@ -121,7 +122,7 @@ func TestASlowReadersRecordsDoNotWaitForAFullBatch(t *testing.T) {
 			Writer: stream.ToChan(out),
 		}.Start(t.Context())
 		time.Sleep(10500 * time.Millisecond)
-		equal(t, "delivered", len(out), 10)
+		assert.Equal(t, len(out), 10, "delivered")
 		if _, err := run.Wait(); err != nil {
 			t.Error(err)
 		}
@@ -136,13 +137,13 @@ func TestJobsShareABudget(t *testing.T) {
 		large.Budget, small.Budget = budget, budget
 		run := large.Start(t.Context())
 		time.Sleep(10500 * time.Millisecond)
-		equal(t, "the small job", succeed(t, small).Elapsed, 1500*time.Millisecond)
+		assert.Equal(t, succeed(t, small).Elapsed, 1500*time.Millisecond, "the small job")
 
 		small.Timeout = time.Millisecond
 		time.Sleep(100 * time.Millisecond)
 		fail(t, small, context.DeadlineExceeded)
 		report, _ := run.Wait()
-		equal(t, "the large job", report.Elapsed, 101*time.Second)
+		assert.Equal(t, report.Elapsed, 101*time.Second, "the large job")
 	})
 	inFakeTime(t, "rate", func(t *testing.T) {
 		budget := container.NewBudget(container.BudgetConfig{Limits: channel.Limits{RecordsPerSecond: 1000}})
@@ -170,7 +171,7 @@ func TestJobsShareABudget(t *testing.T) {
 		}
 		job, _ := numbersJob(100_000, 2)
 		job.Budget = budget
-		equal(t, "a job beside the blocked one", succeed(t, job).Elapsed, 0)
+		assert.Equal(t, succeed(t, job).Elapsed, 0, "a job beside the blocked one")
 		blocked.Cancel()
 		<-blocked.Done()
 	})
@@ -204,7 +205,7 @@ func TestFiftyJobsAtOnceShareNothing(t *testing.T) {
 					}
 					return
 				}
-				equal(t, "counts", counts(report), [4]int64{int64(500 * n), int64(500 * n)})
+				assert.Equal(t, counts(report), [4]int64{int64(500 * n), int64(500 * n)}, "counts")
 				wantAbout(t, "elapsed", report.Elapsed, 5*time.Second)
 				for _, rec := range sink.Records() {
 					if rec.At != fmt.Sprintf("%02d", n) {
@@ -239,7 +240,7 @@ func peakHeap[T any](t *testing.T, rows int64, fill func(int64, *T)) (peak int64
 		}),
 		Buffer: exchanger.Buffer{ByteCapacity: 8 << 20},
 	})
-	equal(t, "written", report.Written, rows)
+	assert.Equal(t, report.Written, rows, "written")
 	if peak == 0 {
 		t.Error("the heap was never measured")
 	}
@@ -295,8 +296,8 @@ func TestAPauseHoldsEverything(t *testing.T) {
 		paused.Pause()
 		<-first.Done()
 		synctest.Wait()
-		equal(t, "state", paused.Snapshot().TaskStatus[0].State, container.TaskWaiting)
-		equal(t, "another job", succeed(t, job).Elapsed, time.Second)
+		assert.Equal(t, paused.Snapshot().TaskStatus[0].State, container.TaskWaiting, "state")
+		assert.Equal(t, succeed(t, job).Elapsed, time.Second, "another job")
 		paused.Resume()
 		if _, err := paused.Wait(); err != nil {
 			t.Error(err)
@@ -310,7 +311,7 @@ func TestAPauseHoldsEverything(t *testing.T) {
 		synctest.Wait()
 		run.Pause()
 		time.Sleep(time.Minute)
-		equal(t, "read", read.Load(), 1)
+		assert.Equal(t, read.Load(), 1, "read")
 		run.Resume()
 		<-run.Done()
 	})

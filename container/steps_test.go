@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-etl/sluice/channel"
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -97,16 +98,16 @@ func TestAJobRunsInSteps(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "counts", counts(report), [4]int64{6000, 6000})
-		equal(t, "records", sink.Records(), upTo(6000))
-		equal(t, "events", j.take(), "writer prepares, writer posts, writer tidies")
+		assert.Equal(t, counts(report), [4]int64{6000, 6000}, "counts")
+		assert.Equal(t, sink.Records(), upTo(6000), "records")
+		assert.Equal(t, j.take(), "writer prepares, writer posts, writer tidies", "events")
 		wantAbout(t, "the job's rate holds over its groups", report.Elapsed, 10*time.Second)
 
 		for _, want := range []string{"writer tidies", "writer discards"} {
 			if err := job.Cleanup(t.Context(), plan); err != nil {
 				t.Error(err)
 			}
-			equal(t, "events", j.take(), want)
+			assert.Equal(t, j.take(), want, "events")
 			plan.Published = false
 		}
 
@@ -151,7 +152,7 @@ func TestAGroupThatRunsTwiceAtOnceLandsOnce(t *testing.T) {
 			})
 		}
 		both.Wait()
-		equal(t, "records", sink.Records(), upTo(4))
+		assert.Equal(t, sink.Records(), upTo(4), "records")
 	})
 }
 
@@ -172,7 +173,7 @@ func TestCleanupOutlivesItsContextAndAPanic(t *testing.T) {
 	}
 	job.Reader = editReader(job.Reader, func(plugin.Env, *plugin.Source[int]) { panic("gone") })
 	wantError(t, job.Cleanup(t.Context(), plan), nil, "gone")
-	equal(t, "events", events.take(), "discards, discards")
+	assert.Equal(t, events.take(), "discards, discards", "events")
 }
 
 func TestAFailedRunResumesInStepsOrWhole(t *testing.T) {
@@ -194,10 +195,10 @@ func TestAFailedRunResumesInStepsOrWhole(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				equal(t, "written", report.Written, written)
+				assert.Equal(t, report.Written, written, "written")
 			}
-			equal(t, "records", sink.Records(), upTo(100))
-			equal(t, "events", events.take(), "writer prepares, writer posts, writer tidies, writer prepares, writer posts, writer tidies")
+			assert.Equal(t, sink.Records(), upTo(100), "records")
+			assert.Equal(t, events.take(), "writer prepares, writer posts, writer tidies, writer prepares, writer posts, writer tidies", "events")
 		})
 	}
 }
@@ -212,9 +213,9 @@ func TestRunsInStepsThatOverlapAreOneRun(t *testing.T) {
 	if err := errors.Join(firstErr, secondErr, finishErr, err); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "written", report.Written, 100)
-	equal(t, "records", sink.Records(), upTo(100))
-	equal(t, "events", events.take(), "writer prepares, writer posts, writer tidies, writer tidies")
+	assert.Equal(t, report.Written, 100, "written")
+	assert.Equal(t, sink.Records(), upTo(100), "records")
+	assert.Equal(t, events.take(), "writer prepares, writer posts, writer tidies, writer tidies", "events")
 }
 
 func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
@@ -242,7 +243,7 @@ func TestFinishNeverOverwritesAnotherRunsState(t *testing.T) {
 	end = 30
 	fail(t, job, errBroken)
 	wantError(t, finishNewer(), plugin.ErrChanged)
-	equal(t, "written", succeed(t, job).Written, 10)
+	assert.Equal(t, succeed(t, job).Written, 10, "written")
 }
 
 func TestARunThatFailedInPostIsNotWrittenAgain(t *testing.T) {
@@ -251,13 +252,13 @@ func TestARunThatFailedInPostIsNotWrittenAgain(t *testing.T) {
 	_, err := inSteps(t, job)
 	wantError(t, err, plugin.ErrPublished)
 	plan, _, _ := begin(t, job)
-	equal(t, "groups", plan.Groups, nil)
+	assert.Equal(t, len(plan.Groups), 0, "groups")
 	report, err := job.Finish(t.Context(), plan, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "written", report.Written, 100)
-	equal(t, "events", events.take(), "writer prepares, writer posts, writer tidies")
+	assert.Equal(t, report.Written, 100, "written")
+	assert.Equal(t, events.take(), "writer prepares, writer posts, writer tidies", "events")
 }
 
 func TestCleanupGivesUpAResumableRunOnlyToStartOver(t *testing.T) {
@@ -272,9 +273,9 @@ func TestCleanupGivesUpAResumableRunOnlyToStartOver(t *testing.T) {
 		if err := job.Cleanup(t.Context(), plan); err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "events", events.take(), c.events)
+		assert.Equal(t, events.take(), c.events, "events")
 	}
-	equal(t, "state", storedValues(t, job), nil)
+	assert.Equal(t, storedValues(t, job), nil, "state")
 }
 
 func TestAGroupDeliversRejectsBeforeItsCommitAndOnce(t *testing.T) {
@@ -288,7 +289,7 @@ func TestAGroupDeliversRejectsBeforeItsCommitAndOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, "counts", counts(report), [4]int64{30, 28, 0, 2})
-		equal(t, "events", events.take(), "attempt, record 1, record 21, attempt")
+		assert.Equal(t, counts(report), [4]int64{30, 28, 0, 2}, "counts")
+		assert.Equal(t, events.take(), "attempt, record 1, record 21, attempt", "events")
 	})
 }

@@ -59,10 +59,3 @@ func expectFile(t *testing.T, path, text string) {
 		t.Errorf("%s is out of date; run go test ./cmd/sluice -run %s -update\n%s", path, t.Name(), diff)
 	}
 }
-
-func expect[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -75,6 +76,6 @@ func TestWorkersServeTheMetricsAndKeepTheZone(t *testing.T) {
 	}
 	startSluice(t, "worker", "--temporal", server.Addr, "--metrics", port)
 	mustSluice(t, "", run...)
-	expect(t, "at\n0\n", readFile(t, out))
+	assert.Equal(t, readFile(t, out), "at\n0\n")
 	awaitMetric(t, port, `sluice_records_total{job_name="zoned",outcome="written"} 1`)
 }

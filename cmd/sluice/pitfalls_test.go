@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -29,10 +30,10 @@ func TestDataXJobsKeepValuesInAnyZoneOfTheMachine(t *testing.T) {
 	for _, zone := range []string{"UTC", "Asia/Shanghai", "America/Chicago"} {
 		t.Setenv("TZ", zone)
 		run(t, export)
-		expect(t, []string{"2024-03-05 00:30:00.678901,2024-03-05,2024-03-05 10:00:00,null,null"}, linesIn(t, "out/*"))
+		assert.Equal(t, linesIn(t, "out/*"), []string{"2024-03-05 00:30:00.678901,2024-03-05,2024-03-05 10:00:00,null,null"})
 		run(t, load)
-		expect(t, [][]string{{"2024-03-05 00:30:00.678901", "2024-03-05", "2024-03-05 02:00:00", testserver.Null, testserver.Null}},
-			target.Rows(t, "select at::text, day::text, (instant at time zone 'UTC')::text, flag, yr from t"))
+		assert.Equal(t, target.Rows(t, "select at::text, day::text, (instant at time zone 'UTC')::text, flag, yr from t"), [][]string{{"2024-03-05 00:30:00.678901", "2024-03-05", "2024-03-05 02:00:00", testserver.Null, testserver.Null}})
+
 	}
 }
 
@@ -50,16 +51,17 @@ func TestRangesTakeLateRowsAndFollowTheSession(t *testing.T) {
 		"writer": {"name": "txtfilewriter", "parameter": {"path": "out", "fileName": "t", "writeMode": "truncate"}}}]}}`,
 		testserver.User, testserver.Password, db.JDBC()))
 	groups := strings.Fields(mustSluice(t, "", "plan", "job.json", "run"))
-	expect(t, []string{"0", "1"}, groups)
+	assert.Equal(t, groups, []string{"0", "1"})
 	db.Exec(t, "insert into t values (-1, 'below'), (99999, 'above')")
 	for _, group := range groups {
 		mustSluice(t, "", "group", "job.json", "run", group)
 	}
 	mustSluice(t, "", "finish", "job.json", "run")
 	lines := linesIn(t, "out/*")
-	expect(t, 20002, len(lines))
-	expect(t, []string{"-1,below", "99999,above"}, slices.DeleteFunc(lines, func(line string) bool {
+	assert.Equal(t, len(lines), 20002)
+	assert.Equal(t, slices.DeleteFunc(lines, func(line string) bool {
 		k, v, _ := strings.Cut(line, ",")
 		return k == v
-	}))
+	}), []string{"-1,below", "99999,above"})
+
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -77,7 +78,7 @@ func TestPublishedStreamJobs(t *testing.T) {
 		"addax-streamreader-to-streamwriter-1": slices.Repeat([]string{"addax\t19890604\t1989-06-04 00:00:00\ttrue\ttest"}, 10),
 		"addax-streamreader-to-streamwriter-3": slices.Repeat([]string{"addax\t19890604\t1989-06-04 00:00:00\ttrue"}, 10),
 	} {
-		expect(t, want, run(t, published(t, name)))
+		assert.Equal(t, run(t, published(t, name)), want)
 	}
 	if report := mustSluice(t, published(t, "datax-streamreader-to-streamwriter-1"), "run", "-", "--report", "-"); !strings.Contains(report, `"written": 200,`) {
 		t.Error(report)
@@ -105,26 +106,25 @@ func TestPublishedFileJobs(t *testing.T) {
 	job := published(t, "datax-txtfilereader-to-txtfilewriter-1", "/home/haiwei.luo/case00", dir)
 	run(t, job)
 	run(t, job) // and truncates
-	expect(t, typed, linesIn(t, dir+"/result/luohw__*"))
+	assert.Equal(t, linesIn(t, dir+"/result/luohw__*"), typed)
 
 	run(t, published(t, "addax-txtfilereader-to-txtfilewriter-1", "/tmp", dir))
-	expect(t, typed, linesIn(t, dir+"/result/txt_*"))
+	assert.Equal(t, linesIn(t, dir+"/result/txt_*"), typed)
 
 	writeFile(t, dir+"/test.csv", "1,Ann,30\n2,Bo,41\n")
 	run(t, published(t, "addax-txtfilereader-to-txtfilewriter-2", "/tmp", dir))
-	expect(t, []string{"1,Ann,30", "2,Bo,41"}, linesIn(t, dir+"/result.csv/result*"))
+	assert.Equal(t, linesIn(t, dir+"/result.csv/result*"), []string{"1,Ann,30", "2,Bo,41"})
 
 	writeFile(t, dir+"/input.txt", "007\ta,b\n2\t\n")
 	run(t, published(t, "addax-txtfilereader-to-txtfilewriter-3", "/tmp", dir))
-	expect(t, []string{"007\ta,b", "2\t"}, linesIn(t, dir+"/output/result.txt*"))
+	assert.Equal(t, linesIn(t, dir+"/output/result.txt*"), []string{"007\ta,b", "2\t"})
 
 	writeFile(t, dir+"/test1.json", `{"id": 9007199254740993, "name": "Ann", "age": 30, "score": {"math": 88.5, "english": 70}, "pubdate": "2020-09-05"}`+"\n")
-	expect(t, []string{"9007199254740993\tAnn\t30\t88.5\t70\t2020-09-05 00:00:00\tconstant string"},
-		run(t, published(t, "addax-jsonfilereader-to-streamwriter-1", "/tmp", dir)))
+	assert.Equal(t, run(t, published(t, "addax-jsonfilereader-to-streamwriter-1", "/tmp", dir)), []string{"9007199254740993\tAnn\t30\t88.5\t70\t2020-09-05 00:00:00\tconstant string"})
 
 	run(t, published(t, "addax-streamreader-to-excelwriter-1", "/tmp/out", dir+"/sheets"))
-	expect(t, slices.Repeat([]string{"DataX\t19890604\t1989-06-04 11:22:33\ttrue\ttest"}, 1000),
-		run(t, published(t, "addax-excelreader-to-streamwriter-1", "/tmp/in", dir+"/sheets")))
+	assert.Equal(t, run(t, published(t, "addax-excelreader-to-streamwriter-1", "/tmp/in", dir+"/sheets")), slices.Repeat([]string{"DataX\t19890604\t1989-06-04 11:22:33\ttrue\ttest"}, 1000))
+
 }
 
 func TestPublishedS3Jobs(t *testing.T) {
@@ -137,7 +137,7 @@ func TestPublishedS3Jobs(t *testing.T) {
 	run(t, job("addax-streamreader-to-s3writer-1")) // and truncates
 	// Of the objects that the reader lists, the writer has made those of one pattern.
 	read := regexp.MustCompile(`"(1|aa|bb_\?\?)\.csv"`).ReplaceAllString(job("addax-s3reader-to-streamwriter-1"), `"upload_*.csv"`)
-	expect(t, slices.Repeat([]string{"Addax\t19890604\t1989-06-04 11:22:33\ttrue\ttest"}, 10), run(t, read))
+	assert.Equal(t, run(t, read), slices.Repeat([]string{"Addax\t19890604\t1989-06-04 11:22:33\ttrue\ttest"}, 10))
 }
 
 func TestPublishedSQLiteJobs(t *testing.T) {
@@ -153,9 +153,9 @@ func TestPublishedSQLiteJobs(t *testing.T) {
 	query(`create table test (id integer, name text); insert into test values (1, '北京'), (2, null);
 		create table addax_tbl (a text, b integer, c datetime, d boolean, e blob); insert into addax_tbl (a) values ('old')`)
 
-	expect(t, []string{"1\t北京", "2\tnull"}, run(t, published(t, "addax-sqlitereader-to-streamwriter-1", "/tmp/test.sqlite3", path)))
+	assert.Equal(t, run(t, published(t, "addax-sqlitereader-to-streamwriter-1", "/tmp/test.sqlite3", path)), []string{"1\t北京", "2\tnull"})
 	run(t, published(t, "addax-streamreader-to-sqlitewriter-1", "/tmp/writer.sqlite3", path))
-	expect(t, "Addax|19880808|1988-08-08 08:08:08|1|test|1000\n", query("select *, count(*) from addax_tbl group by 1, 2, 3, 4, 5"))
+	assert.Equal(t, query("select *, count(*) from addax_tbl group by 1, 2, 3, 4, 5"), "Addax|19880808|1988-08-08 08:08:08|1|test|1000\n")
 }
 
 func TestPublishedMySQLJobs(t *testing.T) {
@@ -166,14 +166,14 @@ func TestPublishedMySQLJobs(t *testing.T) {
 		"create table addax_tbl (a varchar(9), b int, c datetime, d boolean, e varbinary(9))", "insert into addax_tbl (a) values ('old')",
 		"create table test (id text, name text)", "insert into test values ('old', 'row')")
 
-	expect(t, []string{"7\ta", "8\tnull", "9\t北京"}, run(t, job("datax-mysqlreader-to-streamwriter-1")))
+	assert.Equal(t, run(t, job("datax-mysqlreader-to-streamwriter-1")), []string{"7\ta", "8\tnull", "9\t北京"})
 
 	run(t, job("addax-streamreader-to-mysqlwriter-1"))
-	expect(t, [][]string{{"Addax", "19880808", "1988-08-08 08:08:08", "1", "test", "1000"}}, db.Rows(t, "select *, count(*) from addax_tbl group by 1, 2, 3, 4, 5"))
+	assert.Equal(t, db.Rows(t, "select *, count(*) from addax_tbl group by 1, 2, 3, 4, 5"), [][]string{{"Addax", "19880808", "1988-08-08 08:08:08", "1", "test", "1000"}})
 
 	// It sends five columns into two. DataX finds that after preSql has emptied the table.
 	expectFailure(t, job("datax-streamreader-to-mysqlwriter-1"), `\b2\b.*\b5\b|\b5\b.*\b2\b`)
-	expect(t, [][]string{{"old", "row"}}, db.Rows(t, "select * from test"))
+	assert.Equal(t, db.Rows(t, "select * from test"), [][]string{{"old", "row"}})
 }
 
 func TestPublishedPostgreSQLJobs(t *testing.T) {
@@ -188,18 +188,18 @@ func TestPublishedPostgreSQLJobs(t *testing.T) {
 		create table test (id text, name text); insert into test values ('old', 'row');
 		create table db_info (db_id int, on_line_flag bool)`)
 
-	expect(t, []string{"1\ta", "2\tnull"}, run(t, job("datax-postgresqlreader-to-streamwriter-1")))
-	expect(t, []string{"1\t2\tfirst"}, run(t, job("addax-postgresqlreader-to-streamwriter-1")))
-	expect(t, []string{"1\tann\tann@example.com\tnull\t2024-01-02 03:04:05.678901"}, run(t, job("addax-postgresqlreader-to-streamwriter-2")))
+	assert.Equal(t, run(t, job("datax-postgresqlreader-to-streamwriter-1")), []string{"1\ta", "2\tnull"})
+	assert.Equal(t, run(t, job("addax-postgresqlreader-to-streamwriter-1")), []string{"1\t2\tfirst"})
+	assert.Equal(t, run(t, job("addax-postgresqlreader-to-streamwriter-2")), []string{"1\tann\tann@example.com\tnull\t2024-01-02 03:04:05.678901"})
 
 	run(t, job("addax-postgresqlreader-to-postgresqlwriter-1"))
-	expect(t, [][]string{{"1", "2", "first"}}, db.Rows(t, "select * from addax_tbl1"))
+	assert.Equal(t, db.Rows(t, "select * from addax_tbl1"), [][]string{{"1", "2", "first"}})
 
 	run(t, job("addax-streamreader-to-postgresqlwriter-1"))
-	expect(t, "1", db.Value(t, "select count(*) from addax_tbl where id between 100 and 1000 and subid between 110 and 1100 and msg = 'update'"))
+	assert.Equal(t, db.Value(t, "select count(*) from addax_tbl where id between 100 and 1000 and subid between 110 and 1100 and msg = 'update'"), "1")
 
 	expectFailure(t, job("datax-streamreader-to-postgresqlwriter-1"), `\b2\b.*\b5\b|\b5\b.*\b2\b`)
-	expect(t, [][]string{{"old", "row"}}, db.Rows(t, "select * from test"))
+	assert.Equal(t, db.Rows(t, "select * from test"), [][]string{{"old", "row"}})
 }
 
 func TestPublishedMySQLToPostgreSQLJobs(t *testing.T) {
@@ -212,7 +212,7 @@ func TestPublishedMySQLToPostgreSQLJobs(t *testing.T) {
 	for _, name := range []string{"addax-mysqlreader-to-postgresqlwriter-1", "addax-mysqlreader-to-postgresqlwriter-2"} {
 		run(t, onServer(onServer(published(t, name), "jdbc:mysql", source), "jdbc:postgresql", target))
 	}
-	expect(t, [][]string{{"1", "123456789012345678.91"}}, target.Rows(t, "select * from user_events"))
-	expect(t, [][]string{{"1", "北京😀", testserver.Null, "2024-01-02 03:04:05.678901"}, {"2", "", "b@example.com", testserver.Null}},
-		target.Rows(t, "select id, name, email, created_time::text from users order by id"))
+	assert.Equal(t, target.Rows(t, "select * from user_events"), [][]string{{"1", "123456789012345678.91"}})
+	assert.Equal(t, target.Rows(t, "select id, name, email, created_time::text from users order by id"), [][]string{{"1", "北京😀", testserver.Null, "2024-01-02 03:04:05.678901"}, {"2", "", "b@example.com", testserver.Null}})
+
 }

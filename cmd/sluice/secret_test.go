@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -86,7 +87,7 @@ func TestJobFromAURL(t *testing.T) {
 	}))
 	defer server.Close()
 	base := "http://" + url.UserPassword("me", canary).String() + "@" + server.Listener.Addr().String()
-	expect(t, "fetched\n", mustSluice(t, "", "run", base+"/job.yaml?token=canary"))
+	assert.Equal(t, mustSluice(t, "", "run", base+"/job.yaml?token=canary"), "fetched\n")
 
 	t.Chdir(t.TempDir())
 	expectNoCanary(t, 0, "", "check", base+"/job.yaml?token=canary")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -23,7 +24,7 @@ job:
     reader: {name: streamreader, parameter: {sliceRecordCount: 5000, column: {type: long, value: 1}}}
     writer: {name: postgresqlwriter, parameter: {url: "${env:DB}", table: keyless, column: n, preSql: delete from keyless}}`)
 	groups := strings.Fields(mustSluice(t, "", "plan", "job.yaml", "run"))
-	expect(t, []string{"0", "1"}, groups)
+	assert.Equal(t, groups, []string{"0", "1"})
 
 	var pods []*exec.Cmd
 	for _, group := range append(groups, groups...) {
@@ -35,7 +36,7 @@ job:
 		pods = append(pods, pod)
 	}
 	for _, pod := range pods {
-		expect(t, 0, exitStatus(pod.Wait()))
+		assert.Equal(t, exitStatus(pod.Wait()), 0)
 	}
 	// As if a pod had died between its commit and writing its result.
 	results, _ := filepath.Glob("run/*-group-1.json")
@@ -47,5 +48,5 @@ job:
 	if report := mustSluice(t, "", "finish", "job.yaml", "run", "--report", "-"); !strings.Contains(report, `"written": 20000,`) {
 		t.Error(report)
 	}
-	expect(t, "20000", db.Value(t, "select count(*) from keyless"))
+	assert.Equal(t, db.Value(t, "select count(*) from keyless"), "20000")
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/temporal"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -71,7 +72,7 @@ func (tx zombieTx) Commit(ctx context.Context) ([]byte, error) {
 
 func TestTwoAttemptsAtOnceLeaveEachRowOnce(t *testing.T) {
 	connection, err := client.Dial(client.Options{HostPort: testserver.Temporal(t).Addr, Logger: quiet()})
-	must(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(connection.Close)
 
 	for _, kind := range []testserver.Kind{testserver.Postgres, testserver.MariaDB, testserver.MySQL} {
@@ -95,11 +96,11 @@ func TestTwoAttemptsAtOnceLeaveEachRowOnce(t *testing.T) {
 				}
 				w := worker.New(connection, t.Name(), worker.Options{DeadlockDetectionTimeout: time.Minute})
 				temporal.Register(w, func(context.Context, temporal.Request) (temporal.Job, error) { return temporal.JobOf(job), nil })
-				must(t, w.Start())
+				assert.NoError(t, w.Start())
 				defer w.Stop()
 
 				report, err := temporal.Client{Temporal: connection, TaskQueue: t.Name()}.Run(t.Context(), temporal.Request{Job: t.Name()})
-				must(t, err)
+				assert.NoError(t, err)
 				<-z.woken
 				if report.Written != 1000 || report.Retries == 0 {
 					t.Errorf("%v, after %d retries", report, report.Retries)

@@ -30,6 +30,7 @@ import (
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/temporal"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -40,13 +41,6 @@ var update = flag.Bool("update", false, "record the history that is replayed")
 const recorded = "testdata/history.json"
 
 func quiet() log.Logger { return log.NewStructuredLogger(slog.New(slog.DiscardHandler)) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // numbers has so many tasks of one record each, whose splits do not compress.
 type numbers int
@@ -114,14 +108,14 @@ type shared struct{ state.Dir }
 
 func TestOnAServer(t *testing.T) {
 	connection, err := client.Dial(client.Options{HostPort: testserver.Temporal(t).Addr, Logger: quiet(), Identity: "test"})
-	must(t, err)
+	assert.NoError(t, err)
 	defer connection.Close()
 
 	// serve gives job a worker and a task queue of its own.
 	serve := func(t *testing.T, job container.Job[int]) (temporal.Client, temporal.Request) {
 		w := worker.New(connection, t.Name(), worker.Options{DeadlockDetectionTimeout: time.Minute})
 		temporal.Register(w, func(context.Context, temporal.Request) (temporal.Job, error) { return temporal.JobOf(job), nil })
-		must(t, w.Start())
+		assert.NoError(t, w.Start())
 		t.Cleanup(w.Stop)
 		return temporal.Client{Temporal: connection, TaskQueue: t.Name()}, temporal.Request{Job: t.Name()}
 	}
@@ -129,7 +123,7 @@ func TestOnAServer(t *testing.T) {
 		var all history.History
 		for events := connection.GetWorkflowHistory(t.Context(), temporal.WorkflowID(request), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 			event, err := events.Next()
-			must(t, err)
+			assert.NoError(t, err)
 			all.Events = append(all.Events, event)
 		}
 		return &all
@@ -148,16 +142,16 @@ func TestOnAServer(t *testing.T) {
 			Reader: numbers(4), Writer: stream.FaultyWriter(&w, fault), Channels: 2, Retry: container.Retry{Attempts: 1}, Timeout: time.Hour,
 		})
 		report, err := c.Run(t.Context(), request)
-		must(t, err)
+		assert.NoError(t, err)
 		w.check(t, 4, "prepare", "post", "cleanup")
 		if report.Written != 4 || report.TasksCommitted != 4 || report.Retries != 1 {
 			t.Errorf("report: %+v", report)
 		}
 		events := historyOf(t, request)
-		must(t, replayer().ReplayWorkflowHistory(quiet(), events))
+		assert.NoError(t, replayer().ReplayWorkflowHistory(quiet(), events))
 		if *update {
 			text, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(events)
-			must(t, errors.Join(err, os.WriteFile(recorded, text, 0o666)))
+			assert.NoError(t, errors.Join(err, os.WriteFile(recorded, text, 0o666)))
 		}
 	})
 
@@ -169,7 +163,7 @@ func TestOnAServer(t *testing.T) {
 			midway = midway || s.Read > 0 && s.TasksCommitted == 0 && s.Progress > 0 && s.RecordsPerSecond > 0
 		}
 		report, err := c.Run(t.Context(), request)
-		must(t, err)
+		assert.NoError(t, err)
 		w.check(t, 4000, "prepare", "post", "cleanup")
 		if report.Elapsed < 3800*time.Millisecond || !midway {
 			t.Errorf("4000 records at 1000 a second took %v; progress within a task: %v", report.Elapsed, midway)
@@ -289,7 +283,7 @@ func TestOnAServer(t *testing.T) {
 			Success: func(ctx context.Context, _ container.Report) error { return lost(ctx) },
 		}}})
 		_, err := c.Run(t.Context(), request)
-		must(t, err)
+		assert.NoError(t, err)
 		w.check(t, 4, "prepare", "post", "post", "cleanup")
 	})
 
@@ -300,7 +294,7 @@ func TestOnAServer(t *testing.T) {
 		_, _ = rand.Read(noise)
 		request.Vars = map[string]string{"noise": base64.StdEncoding.EncodeToString(noise)}
 		_, err := c.Run(t.Context(), request)
-		must(t, err)
+		assert.NoError(t, err)
 		w.check(t, 12, "prepare", "post", "cleanup")
 	})
 
@@ -312,13 +306,13 @@ func TestOnAServer(t *testing.T) {
 			}
 			c, request := serve(t, container.Job[int]{Reader: numbers(tasks), Writer: &w, Channels: 50})
 			report, err := c.Run(t.Context(), request)
-			must(t, err)
+			assert.NoError(t, err)
 			w.check(t, tasks, "prepare", "post", "cleanup")
 			if report.Written != int64(tasks) {
 				t.Errorf("%d written", report.Written)
 			}
 			description, err := connection.DescribeWorkflow(t.Context(), temporal.WorkflowID(request), "")
-			must(t, err)
+			assert.NoError(t, err)
 			info := description.RawResponse.GetWorkflowExecutionInfo()
 			t.Logf("%d events, %d KiB, %v", info.GetHistoryLength(), info.GetHistorySizeBytes()>>10, report.Elapsed)
 			if info.GetHistoryLength() > 10_000 || info.GetHistorySizeBytes() > 25<<20 {
@@ -344,5 +338,5 @@ func replayer() worker.WorkflowReplayer {
 }
 
 func TestARecordedHistoryReplays(t *testing.T) {
-	must(t, replayer().ReplayWorkflowHistoryFromJSONFile(quiet(), recorded))
+	assert.NoError(t, replayer().ReplayWorkflowHistoryFromJSONFile(quiet(), recorded))
 }

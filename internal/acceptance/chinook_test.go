@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -23,9 +24,9 @@ func newChinook(t *testing.T, system string) *database {
 	d := newDatabase(t, system)
 	name := map[string]string{pg: "Chinook_PostgreSql.sql", mySQL: "Chinook_MySql.sql", lite: "Chinook_Sqlite.sqlite"}[d.family]
 	data, err := os.ReadFile(testserver.NeedData(t, "data", "chinook", name))
-	check(t, err)
+	assert.NoError(t, err)
 	if system == lite {
-		check(t, os.WriteFile(d.Name, data, 0o600))
+		assert.NoError(t, os.WriteFile(d.Name, data, 0o600))
 	} else {
 		d.client(t, regexp.MustCompile(`(?m)^(DROP DATABASE|CREATE DATABASE|USE|\\c) .*`).ReplaceAllString(string(data), ""))
 	}
@@ -38,9 +39,9 @@ func (d *database) layout(t *testing.T) map[string][]string {
 	columns := map[string][]string{}
 	for _, table := range d.tables(t) {
 		rows, err := d.DB.Query("select * from " + d.quote(table) + " limit 0")
-		check(t, err)
+		assert.NoError(t, err)
 		columns[table], err = rows.Columns()
-		check(t, errors.Join(err, rows.Close()))
+		assert.NoError(t, errors.Join(err, rows.Close()))
 	}
 	return columns
 }
@@ -79,12 +80,12 @@ func (d *database) dump(t *testing.T) []string {
 func verify(t *testing.T, src, dst *database) (out string, status int) {
 	t.Helper()
 	job := filepath.Join(t.TempDir(), "job.json")
-	check(t, os.WriteFile(job, []byte(output(t, sluice(t, "copy", src.URL, dst.URL, "--table", "*", "--print-job"))), 0o600))
+	assert.NoError(t, os.WriteFile(job, []byte(output(t, sluice(t, "copy", src.URL, dst.URL, "--table", "*", "--print-job"))), 0o600))
 	cmd := sluice(t, "verify", job)
 	cmd.Env = append(os.Environ(), "SOURCE_PASSWORD="+testserver.Password, "TARGET_PASSWORD="+testserver.Password)
 	text, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-		check(t, err)
+		assert.NoError(t, err)
 	}
 	return string(text), cmd.ProcessState.ExitCode()
 }
@@ -95,12 +96,12 @@ func TestChinookMovesWholeBetweenEveryPair(t *testing.T) {
 			t.Parallel()
 			src := newChinook(t, from)
 			want := src.dump(t)
-			equal(t, "rows", len(want), chinookRows)
+			assert.Equal(t, len(want), chinookRows, "rows")
 			for _, to := range systems {
 				t.Run("to "+to, func(t *testing.T) {
 					dst := newDatabase(t, to)
 					output(t, sluice(t, "copy", src.URL, dst.URL, "--table", "*"))
-					equal(t, "rows", dst.dump(t), want)
+					assert.Equal(t, dst.dump(t), want, "rows")
 					if out, status := verify(t, src, dst); status != 0 {
 						t.Errorf("verify exits with %d:\n%s", status, out)
 					}
@@ -128,7 +129,7 @@ func TestChinookRefreshesAndFillsItsOwnSchema(t *testing.T) {
 			for _, mode := range []string{"refresh", "upsert"} {
 				dst.Exec(t, "update "+name("genre")+" set name = 'stale'", "delete from "+name("playlist_track"))
 				output(t, sluice(t, "copy", src.URL, dst.URL, "--table", "*", "--mode", mode, "--channels", "4"))
-				equal(t, mode, dst.dump(t), want)
+				assert.Equal(t, dst.dump(t), want, mode)
 			}
 
 			dst.Exec(t, "update "+name("employee")+" set "+map[bool]string{true: "reports_to", false: "ReportsTo"}[system == pg]+" = null")
@@ -136,7 +137,7 @@ func TestChinookRefreshesAndFillsItsOwnSchema(t *testing.T) {
 				dst.Exec(t, "delete from "+name(table))
 			}
 			output(t, sluice(t, "copy", src.URL, dst.URL, "--table", "*", "--channels", "4"))
-			equal(t, "insert", dst.dump(t), want)
+			assert.Equal(t, dst.dump(t), want, "insert")
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -76,8 +77,8 @@ func (t *tally) total() (n int) {
 func (k *killer) run(aim string) (died string) {
 	cmd := sluice(k.t, "run", k.path("job.json"), "--state", k.state, "--report", k.path("report.json"), "--loglevel", "debug")
 	stderr, err := cmd.StderrPipe()
-	check(k.t, err)
-	check(k.t, cmd.Start())
+	assert.NoError(k.t, err)
+	assert.NoError(k.t, cmd.Start())
 	kill := func() { _ = cmd.Process.Kill() } // SIGKILL; it may be too late
 	commits := k.random.IntN(5)               // how many to let pass
 
@@ -197,11 +198,11 @@ func (k *killer) round(attempts int) {
 func (k *killer) checkAccounts() {
 	var report struct{ Read, Written, Rejected int }
 	data, err := os.ReadFile(k.path("report.json"))
-	check(k.t, err)
-	check(k.t, json.Unmarshal(data, &report))
-	equal(k.t, "read, written and rejected", []int{report.Read, report.Written, report.Rejected}, []int{sourceRows, len(k.want), sourceRows - len(k.want)})
+	assert.NoError(k.t, err)
+	assert.NoError(k.t, json.Unmarshal(data, &report))
+	assert.Equal(k.t, []int{report.Read, report.Written, report.Rejected}, []int{sourceRows, len(k.want), sourceRows - len(k.want)}, "read, written and rejected")
 	rejects, _ := os.ReadFile(k.path("rejects.jsonl"))
-	equal(k.t, "lines of rejects", strings.Count(string(rejects), "\n"), sourceRows-len(k.want))
+	assert.Equal(k.t, strings.Count(string(rejects), "\n"), sourceRows-len(k.want), "lines of rejects")
 }
 
 func TestAKilledJobResumesWithEachRowOnce(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	_ "github.com/ncruces/go-sqlite3/driver"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 func sluice(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := build()
-	check(t, err)
+	assert.NoError(t, err)
 	return exec.Command(path, args...)
 }
 
@@ -59,26 +59,12 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%.2000s", what, diff)
-	}
-}
-
 func setting(t *testing.T, name string, otherwise int) int {
 	if os.Getenv(name) == "" {
 		return otherwise
 	}
 	n, err := strconv.Atoi(os.Getenv(name))
-	check(t, err)
+	assert.NoError(t, err)
 	return n
 }
 
@@ -119,7 +105,7 @@ func newDatabase(t *testing.T, system string) *database {
 	}
 	path := filepath.Join(t.TempDir(), "test.db")
 	db, err := sql.Open("sqlite3", path)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	return &database{&testserver.Database{Name: path, URL: "sqlite:" + path, DB: db}, lite, lite}
 }

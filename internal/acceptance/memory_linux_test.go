@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -18,21 +19,22 @@ func peakMegabytes(t *testing.T, rows int, writer string) int {
 	t.Helper()
 	dir := t.TempDir()
 	job, peak, report := filepath.Join(dir, "job.json"), filepath.Join(dir, "peak"), filepath.Join(dir, "report.json")
-	check(t, os.WriteFile(job, fmt.Appendf(nil, `{"job": {"setting": {"speed": {"channel": 2}}, "content": {"writer": %s,
+	assert.NoError(t, os.WriteFile(job, fmt.Appendf(nil, `{"job": {"setting": {"speed": {"channel": 2}}, "content": {"writer": %s,
 		"reader": {"name": "streamreader", "parameter": {"sliceRecordCount": %d,
 			"column": [{"type": "long", "incr": "1"}, {"type": "string", "random": "4,12"}]}}}}}`, writer, rows/2), 0o600))
+
 	command := sluice(t, "run", job, "--report", report)
 	output(t, exec.Command(testserver.NeedProgram(t, "time"), append([]string{"-f", "%M", "-o", peak}, command.Args...)...))
 
 	text, err := os.ReadFile(report)
-	check(t, err)
+	assert.NoError(t, err)
 	if !strings.Contains(strings.ReplaceAll(string(text), " ", ""), fmt.Sprintf(`"written":%d,`, rows)) {
 		t.Fatalf("not %d rows: %s", rows, text)
 	}
 	text, err = os.ReadFile(peak)
-	check(t, err)
+	assert.NoError(t, err)
 	kilobytes, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	check(t, err)
+	assert.NoError(t, err)
 	return kilobytes >> 10
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 )
@@ -34,20 +35,21 @@ func TestATableGoesThroughTheHostsStructIntoAFile(t *testing.T) {
 			dst := file.NewWriter(file.WriterConfig{Path: path})
 			job := container.Job[Order]{Reader: plugin.ReadAs[Order](src), Writer: plugin.WriteAs[Order](dst)}
 			_, err := job.Run(t.Context())
-			check(t, err)
+			assert.NoError(t, err)
 
 			f, err := os.Open(path)
-			check(t, err)
+			assert.NoError(t, err)
 			defer f.Close()
 			text, err := gzip.NewReader(f)
-			check(t, err)
+			assert.NoError(t, err)
 			rows, err := csv.NewReader(text).ReadAll()
-			check(t, err)
-			equal(t, "the file", rows, [][]string{
+			assert.NoError(t, err)
+			assert.Equal(t, rows, [][]string{
 				{"id", "amount", "created", "comment"},
 				{"1", "12.5", "2024-01-02T03:04:05.678901Z", `a, "b"`},
 				{"2", "0.1", "2024-03-05T10:00:00Z", ""},
-			})
+			}, "the file")
+
 		})
 	}
 }
@@ -63,7 +65,7 @@ func TestTheHostsZoneMovesNoValue(t *testing.T) {
 				cmd := sluice(t, "copy", src.URL, dst.URL, "--table", "t")
 				cmd.Env = append(os.Environ(), "TZ="+zone)
 				output(t, cmd)
-				equal(t, zone, dst.client(t, "select * from t"), "2024-03-05 02:00:00+00|2024-03-10|2024-03-10 02:30:00.678901\n")
+				assert.Equal(t, dst.client(t, "select * from t"), "2024-03-05 02:00:00+00|2024-03-10|2024-03-10 02:30:00.678901\n", zone)
 			}
 		})
 	}
@@ -79,7 +81,7 @@ func TestAnIncrementalJobFindsItsCursorInAnyZoneAndStore(t *testing.T) {
 				cmd := sluice(t, "copy", src.URL, dst.URL, "--table", "t", "--from", `incremental={"column":"at"}`, "--state", store.URL)
 				cmd.Env = append(os.Environ(), "TZ="+zone)
 				output(t, cmd)
-				equal(t, zone, dst.Value(t, "select count(*) from t"), "1")
+				assert.Equal(t, dst.Value(t, "select count(*) from t"), "1", zone)
 			}
 		})
 	}
@@ -111,7 +113,7 @@ func TestValuesThatMeanSomethingElseInAnotherSystem(t *testing.T) {
 			src.Exec(t, "create table t (v "+c.fromType+")", "insert into t values ("+c.value+")")
 			dst.Exec(t, "create table t (v "+c.toType+")")
 			rejects := copyRejecting(t, src.reader("t"), dst.writer("t"))
-			equal(t, "the value", strings.TrimSpace(dst.client(t, "select v from t")), c.want)
+			assert.Equal(t, strings.TrimSpace(dst.client(t, "select v from t")), c.want, "the value")
 			if c.want == "" && (len(rejects) != 1 || rejects[0].Column != "v") {
 				t.Errorf("the rejects are %v; want one that names the column", rejects)
 			}
@@ -130,6 +132,6 @@ func copyRejecting(t *testing.T, r plugin.Reader[plugin.Record], w plugin.Writer
 		}}},
 	}
 	_, err := job.Run(t.Context())
-	check(t, err)
+	assert.NoError(t, err)
 	return rejects
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -45,7 +46,7 @@ func (s *sample) fill(t *testing.T, d *database) {
 		case s.class == asFloat64: // SQLite's own parser is not always exact
 			f, _ := strconv.ParseFloat(v, 64)
 			_, err := d.DB.Exec("insert into "+s.table+" values (?, ?)", id+1, f)
-			check(t, err)
+			assert.NoError(t, err)
 			continue
 		default:
 			literal = "cast(" + literal + " as text)"
@@ -70,13 +71,13 @@ func (s *sample) stored(t *testing.T, d *database) map[int]string {
 	values := map[int]string{}
 	for _, row := range d.Rows(t, "select id, "+value+" from "+s.table) {
 		id, err := strconv.Atoi(row[0])
-		check(t, err)
+		assert.NoError(t, err)
 		if values[id] = row[1]; row[1] == testserver.Null {
 			continue
 		}
 		if isHex {
 			text, err := hex.DecodeString(row[1])
-			check(t, err)
+			assert.NoError(t, err)
 			row[1] = string(text)
 		}
 		values[id] = s.class.normal(row[1])
@@ -156,7 +157,7 @@ func TestRandomValuesOfEveryTypeGoThereAndBack(t *testing.T) {
 				}
 				s.create(t, src)
 				s.fill(t, src)
-				equal(t, "the source's "+s.name, s.stored(t, src), s.kept(src))
+				assert.Equal(t, s.stored(t, src), s.kept(src), "the source's "+s.name)
 				samples = append(samples, s)
 			}
 			for _, to := range systems {
@@ -176,9 +177,9 @@ func TestRandomValuesOfEveryTypeGoThereAndBack(t *testing.T) {
 					}
 					for _, s := range samples {
 						want := s.kept(there)
-						equal(t, s.name+" there", s.stored(t, there), want)
-						equal(t, s.name+" back", s.stored(t, back), want)
-						equal(t, s.name+" rejects", rejects[s.table], len(s.values)-len(want))
+						assert.Equal(t, s.stored(t, there), want, s.name+" there")
+						assert.Equal(t, s.stored(t, back), want, s.name+" back")
+						assert.Equal(t, rejects[s.table], len(s.values)-len(want), s.name+" rejects")
 					}
 					if out, status := verify(t, there, back); status != 0 {
 						t.Errorf("verify exits with %d:\n%.3000s", status, out)

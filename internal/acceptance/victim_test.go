@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -76,8 +77,8 @@ func (v *victim) define(t *testing.T, reader, writer object, rejects bool) {
 		setting["errorLimit"], setting["rejects"] = object{"record": sourceRows - len(v.want)}, v.path("rejects.jsonl")
 	}
 	data, err := json.Marshal(object{"job": object{"setting": setting, "content": []object{{"reader": reader, "writer": writer}}}})
-	check(t, err)
-	check(t, os.WriteFile(v.path("job.json"), data, 0o600))
+	assert.NoError(t, err)
+	assert.NoError(t, os.WriteFile(v.path("job.json"), data, 0o600))
 }
 
 // unfinished reports whether the state holds a run.
@@ -86,7 +87,7 @@ func (v *victim) unfinished(t *testing.T) bool {
 		return v.store.Value(t, "select count(*) from sluice_state where name = 'job'") != "0"
 	}
 	runs, err := filepath.Glob(filepath.Join(v.state, "*", "job"))
-	check(t, err)
+	assert.NoError(t, err)
 	return len(runs) > 0
 }
 
@@ -155,7 +156,7 @@ func (v *victim) tables(t *testing.T, system, way string) {
 	v.ids = func() (ids []int) {
 		for _, row := range dst.Rows(t, "select id from t") {
 			id, err := strconv.Atoi(row[0])
-			check(t, err)
+			assert.NoError(t, err)
 			ids = append(ids, id)
 		}
 		return ids
@@ -169,8 +170,8 @@ func (v *victim) tables(t *testing.T, system, way string) {
 		}
 	}
 	v.afterwards = func() {
-		equal(t, "what postSql saw", dst.Rows(t, "select n from posted"), [][]string{{strconv.Itoa(len(v.want))}})
-		equal(t, "tables", dst.tables(t), []string{"posted", "t"})
+		assert.Equal(t, dst.Rows(t, "select n from posted"), [][]string{{strconv.Itoa(len(v.want))}}, "what postSql saw")
+		assert.Equal(t, dst.tables(t), []string{"posted", "t"}, "tables")
 	}
 }
 
@@ -181,7 +182,7 @@ func (v *victim) files(t *testing.T, name string, writer object, rejects bool) {
 		for _, id := range ids {
 			text = fmt.Appendf(text, "%d,%s\n", id, note(id))
 		}
-		check(t, os.WriteFile(v.path(fmt.Sprintf("part_%d.csv", part)), text, 0o600))
+		assert.NoError(t, os.WriteFile(v.path(fmt.Sprintf("part_%d.csv", part)), text, 0o600))
 	})
 	reader := object{"path": v.path("part_*.csv"), "types": object{"id": "int", "note": map[bool]string{true: "int", false: "text"}[rejects]}}
 	v.define(t, object{"name": "filereader", "parameter": reader}, object{"name": name, "parameter": writer}, rejects)
@@ -189,7 +190,7 @@ func (v *victim) files(t *testing.T, name string, writer object, rejects bool) {
 	out, single := v.path("out"), name == "filewriter"
 	list := func() (visible, hidden []string) {
 		entries, err := os.ReadDir(out)
-		check(t, err)
+		assert.NoError(t, err)
 		for _, entry := range entries {
 			if strings.HasPrefix(entry.Name(), ".") {
 				hidden = append(hidden, entry.Name())
@@ -201,22 +202,22 @@ func (v *victim) files(t *testing.T, name string, writer object, rejects bool) {
 	}
 	v.reset = func() {
 		if writer["writeMode"] == "append" || single { // else the last job's files are there to be replaced
-			check(t, os.RemoveAll(out))
+			assert.NoError(t, os.RemoveAll(out))
 		}
-		check(t, os.MkdirAll(out, 0o700))
+		assert.NoError(t, os.MkdirAll(out, 0o700))
 		if single {
-			check(t, os.WriteFile(filepath.Join(out, "all.csv"), fmt.Appendf(nil, "id,note\n%d,\n", stale), 0o600))
+			assert.NoError(t, os.WriteFile(filepath.Join(out, "all.csv"), fmt.Appendf(nil, "id,note\n%d,\n", stale), 0o600))
 		}
 	}
 	v.ids = func() (ids []int) {
 		visible, _ := list()
 		for _, name := range visible {
 			text, err := os.ReadFile(filepath.Join(out, name))
-			check(t, err)
+			assert.NoError(t, err)
 			for line := range strings.Lines(strings.TrimPrefix(string(text), "id,note\n")) {
 				field, _, _ := strings.Cut(line, ",")
 				id, err := strconv.Atoi(field)
-				check(t, err)
+				assert.NoError(t, err)
 				ids = append(ids, id)
 			}
 		}
@@ -229,6 +230,6 @@ func (v *victim) files(t *testing.T, name string, writer object, rejects bool) {
 	}
 	v.afterwards = func() {
 		_, hidden := list()
-		equal(t, "files left behind", hidden, nil)
+		assert.Equal(t, hidden, nil, "files left behind")
 	}
 }

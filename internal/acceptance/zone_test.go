@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	verifier "github.com/sluice-etl/sluice/container/verify"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -41,7 +42,7 @@ func TestAJDBCWriterRelatesWallClocksAndInstantsByItsServersZone(t *testing.T) {
 			}
 			sqltest.Run(t, job)
 			shown := d.client(t, set+"; select concat(left(concat(instant), 19), '|', wall) from t")
-			equal(t, "in the server's zone", strings.TrimSpace(shown), c.want)
+			assert.Equal(t, strings.TrimSpace(shown), c.want, "in the server's zone")
 			if result, err := verifier.Run(t.Context(), job, verifier.Options{}); err != nil || !result.Equal() {
 				t.Errorf("verify: %v, %v", result, err)
 			}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver "pgx"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 // Null is how [Database.Rows] shows SQL's NULL.
@@ -37,7 +39,7 @@ func NewDatabase(t testing.TB, kind Kind) *Database {
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
 	d, err := s.CreateDatabase("test_" + strings.ToLower(rand.Text()[:10]))
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(func() { _ = d.DB.Close() })
 	return d
 }
@@ -124,14 +126,14 @@ func Rows(t testing.TB, db *sql.DB, query string, args ...any) [][]string {
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
-	check(t, err)
+	assert.NoError(t, err)
 	cells, into := make([]sql.NullString, len(names)), make([]any, len(names))
 	for i := range cells {
 		into[i] = &cells[i]
 	}
 	var result [][]string
 	for rows.Next() {
-		check(t, rows.Scan(into...))
+		assert.NoError(t, rows.Scan(into...))
 		row := make([]string, len(cells))
 		for i, cell := range cells {
 			if row[i] = Null; cell.Valid {
@@ -140,7 +142,7 @@ func Rows(t testing.TB, db *sql.DB, query string, args ...any) [][]string {
 		}
 		result = append(result, row)
 	}
-	check(t, rows.Err())
+	assert.NoError(t, rows.Err())
 	return result
 }
 

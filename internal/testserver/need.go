@@ -24,6 +24,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 // ErrMissing is wrapped by the error for a program that is not installed.
@@ -43,7 +45,7 @@ func Missing(t testing.TB, what string) {
 func NeedProgram(t testing.TB, name string) string {
 	t.Helper()
 	path, err := FindProgram(name)
-	check(t, err)
+	assert.NoError(t, err)
 	return path
 }
 
@@ -69,14 +71,4 @@ func FindProgram(name string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("the program %s, which is %w", name, ErrMissing)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if errors.Is(err, ErrMissing) {
-		Missing(t, err.Error())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
 }

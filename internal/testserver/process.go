@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 const (
@@ -50,7 +52,7 @@ type Process struct {
 func Run(t testing.TB, program Program) *Process {
 	t.Helper()
 	p, err := Launch(program)
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(p.Stop)
 	return p
 }

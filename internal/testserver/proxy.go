@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 // A Direction is one half of a connection.
@@ -91,7 +93,7 @@ func (l *link) close() {
 func NewProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", host+":0")
-	check(t, err)
+	assert.NoError(t, err)
 	p := &Proxy{
 		Addr: listener.Addr().String(), target: target, listener: listener,
 		closed: make(chan struct{}), links: map[*link]struct{}{}, thaw: make(chan struct{}),

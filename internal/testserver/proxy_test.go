@@ -5,19 +5,21 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 // connect returns both ends of a connection through a new proxy.
 func connect(t *testing.T) (p *Proxy, client, server net.Conn) {
 	t.Helper()
 	listener, err := net.Listen("tcp", host+":0")
-	check(t, err)
+	assert.NoError(t, err)
 	defer listener.Close()
 	p = NewProxy(t, listener.Addr().String())
 	client, err = net.Dial("tcp", p.Addr)
-	check(t, err)
+	assert.NoError(t, err)
 	server, err = listener.Accept()
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup((&link{client, server}).close)
 	return p, client, server
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 // A Kind is a make of database server.
@@ -61,7 +63,7 @@ func startOnce(kind Kind) func() (*Server, error) {
 func Shared(t testing.TB, kind Kind) *Server {
 	t.Helper()
 	s, err := shared[kind]()
-	check(t, err)
+	assert.NoError(t, err)
 	return s
 }
 
@@ -70,7 +72,7 @@ func Shared(t testing.TB, kind Kind) *Server {
 func Dedicated(t testing.TB, kind Kind, args ...string) *Server {
 	t.Helper()
 	s, err := Start(kind, Options{Args: args})
-	check(t, err)
+	assert.NoError(t, err)
 	t.Cleanup(s.Stop)
 	return s
 }

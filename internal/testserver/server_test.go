@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice-etl/sluice/internal/assert"
 )
 
 func TestServersKeepCommittedRowsThroughACrash(t *testing.T) {
@@ -20,7 +22,7 @@ func TestServersKeepCommittedRowsThroughACrash(t *testing.T) {
 			if err := accepts(db.Server.Addr); err == nil {
 				t.Fatal("the crashed server still accepts connections")
 			}
-			check(t, db.Server.Restart())
+			assert.NoError(t, db.Server.Restart())
 			client := db.Client()
 			client.Stdin = strings.NewReader("select n + 1 from t;")
 			if out, err := client.CombinedOutput(); err != nil || !strings.Contains(string(out), "42") {

@@ -16,37 +16,38 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
 )
 
 func types(t testing.TB, text string) (declared map[string]plugin.Type) {
-	must(t, json.Unmarshal([]byte(text), &declared))
+	assert.NoError(t, json.Unmarshal([]byte(text), &declared))
 	return declared
 }
 
 func TestOnlyTheUnquotedMarkerIsNull(t *testing.T) {
 	const line = `7,,"",\N,"\N"` + "\n"
-	same(t, []string{`int:7 | text: | text: | NULL | text:\N`}, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent, Null: `\N`}}).rows())
-	same(t, []string{`int:7 | NULL | text: | text:\N | text:\N`}, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent}}).rows())
+	assert.Equal(t, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent, Null: `\N`}}).rows(), []string{`int:7 | text: | text: | NULL | text:\N`})
+	assert.Equal(t, readText(t, line, ReaderConfig{Format: csv.Format{Header: csv.HeaderAbsent}}).rows(), []string{`int:7 | NULL | text: | text:\N | text:\N`})
 }
 
 func TestEncodings(t *testing.T) {
 	const beijing = "k,v\n1,\xB1\xB1\xBE\xA9\n"
-	same(t, []string{"int:1 | text:北京"}, readText(t, beijing, ReaderConfig{Encoding: "GBK"}).rows())
-	mentions(t, readText(t, beijing, ReaderConfig{}).rejects, "in.csv line 2", `column "v"`, `"encoding"`)
+	assert.Equal(t, readText(t, beijing, ReaderConfig{Encoding: "GBK"}).rows(), []string{"int:1 | text:北京"})
+	assert.Mentions(t, readText(t, beijing, ReaderConfig{}).rejects, "in.csv line 2", `column "v"`, `"encoding"`)
 
 	// The second byte of 億 is that of a bar.
-	same(t, []string{"int:1 | text:億 | text:x"}, readText(t, "1|\x83\x7C|x\n", ReaderConfig{Encoding: "GBK", Format: csv.Format{Delimiter: "|", Header: csv.HeaderAbsent}}).rows())
+	assert.Equal(t, readText(t, "1|\x83\x7C|x\n", ReaderConfig{Encoding: "GBK", Format: csv.Format{Delimiter: "|", Header: csv.HeaderAbsent}}).rows(), []string{"int:1 | text:億 | text:x"})
 
 	damaged := readText(t, "k,v\n1,a\xFFb\n2,c\n", ReaderConfig{Encoding: "gb2312"})
-	same(t, []string{"int:2 | text:c"}, damaged.rows())
-	mentions(t, damaged.rejects, "line 2", `"encoding"`)
+	assert.Equal(t, damaged.rows(), []string{"int:2 | text:c"})
+	assert.Mentions(t, damaged.rejects, "line 2", `"encoding"`)
 
-	same(t, []string{"text:\uFFFD"}, readText(t, "v\n\x84\x31\xA4\x37\n", ReaderConfig{Encoding: "GB18030"}).rows())
-	same(t, []string{"text:\u0080é"}, readText(t, "v\n\x80\xE9\n", ReaderConfig{Encoding: "ISO-8859-1"}).rows())
-	mentions(t, readText(t, "v\n", ReaderConfig{Encoding: "klingon"}).err, "klingon")
+	assert.Equal(t, readText(t, "v\n\x84\x31\xA4\x37\n", ReaderConfig{Encoding: "GB18030"}).rows(), []string{"text:\uFFFD"})
+	assert.Equal(t, readText(t, "v\n\x80\xE9\n", ReaderConfig{Encoding: "ISO-8859-1"}).rows(), []string{"text:\u0080é"})
+	assert.Mentions(t, readText(t, "v\n", ReaderConfig{Encoding: "klingon"}).err, "klingon")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -67,10 +68,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := readText(t, text, ReaderConfig{})
-			must(t, got.err)
-			same(t, []string{"k", "v"}, got.tables[0].Schema.Names())
-			same(t, []string{"int:4 | text:x", "int:5 | text:y, z"}, got.rows())
-			same(t, "", got.log)
+			assert.NoError(t, got.err)
+			assert.Equal(t, got.tables[0].Schema.Names(), []string{"k", "v"})
+			assert.Equal(t, got.rows(), []string{"int:4 | text:x", "int:5 | text:y, z"})
+			assert.Equal(t, got.log, "")
 		})
 	}
 }
@@ -103,10 +104,10 @@ func TestAmbiguousFilesNameTheKey(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := readText(t, c.text, ReaderConfig{})
-			mentions(t, fmt.Sprint(got.err, got.rejects, got.log), c.message...)
+			assert.Mentions(t, fmt.Sprint(got.err, got.rejects, got.log), c.message...)
 			mended := readText(t, c.text, c.mended)
-			must(t, mended.err)
-			same(t, c.want, strings.Join(mended.rows(), "\n"))
+			assert.NoError(t, mended.err)
+			assert.Equal(t, strings.Join(mended.rows(), "\n"), c.want)
 		})
 	}
 }
@@ -117,11 +118,11 @@ func TestAPointThatMaySeparateThousandsIsNotGuessed(t *testing.T) {
 		"k;v\n" + strings.Repeat("1;950\n", 2*100) + "2;1.200\n",
 		"k\tv\n2,5\t1.200\n",
 	} {
-		mentions(t, readText(t, text, ReaderConfig{}).err, `column "v"`, "1.200", `"decimalSeparator"`)
-		must(t, readText(t, text, ReaderConfig{Format: csv.Format{DecimalSeparator: '.'}}).err)
+		assert.Mentions(t, readText(t, text, ReaderConfig{}).err, `column "v"`, "1.200", `"decimalSeparator"`)
+		assert.NoError(t, readText(t, text, ReaderConfig{Format: csv.Format{DecimalSeparator: '.'}}).err)
 	}
 	for _, text := range []string{"k,v\n1,1.200\n", "k;v\n1;1.200\n2;0.125\n", "k;v\n1.5;1.200\n", "k;v\n1;1.200\n2;1.2.3\n"} {
-		must(t, readText(t, text, ReaderConfig{}).err)
+		assert.NoError(t, readText(t, text, ReaderConfig{}).err)
 	}
 }
 
@@ -135,8 +136,8 @@ func TestALargeSampleOfAStreamIsPlayedAgain(t *testing.T) {
 		want = append(want, fmt.Sprintf("int:%d | text:%s", i, v))
 	}
 	got := readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(text.String()), SampleRows: len(want) - 20}), 1)
-	must(t, got.err)
-	same(t, true, slices.Equal(want, got.rows()))
+	assert.NoError(t, got.err)
+	assert.Equal(t, slices.Equal(want, got.rows()), true)
 }
 
 func TestAnUnclosedQuoteInAPipeCostsLittleMoreThanTheLimit(t *testing.T) {
@@ -145,7 +146,7 @@ func TestAnUnclosedQuoteInAPipeCostsLittleMoreThanTheLimit(t *testing.T) {
 	go func() { _, _ = io.Copy(w, io.MultiReader(strings.NewReader("k,v\n1,\"x\n"), endless("2,y\n"))) }()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	mentions(t, readFrom(t, NewReader(ReaderConfig{From: r}), 1).err, "line 2", "not closed")
+	assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{From: r}), 1).err, "line 2", "not closed")
 	runtime.ReadMemStats(&after)
 	if spent := after.TotalAlloc - before.TotalAlloc; spent > 2*(32<<20) {
 		t.Errorf("%d MiB were allocated", spent>>20)
@@ -154,12 +155,12 @@ func TestAnUnclosedQuoteInAPipeCostsLittleMoreThanTheLimit(t *testing.T) {
 
 func TestRejectsHaveTheirLine(t *testing.T) {
 	got := readText(t, "k,v\n1,\"a\nb\"\n2\n\n3,c,d\nx,e\n4,f\n", ReaderConfig{Types: types(t, `{"k": "int"}`)})
-	same(t, []string{"int:1 | text:a\nb", "int:4 | text:f"}, got.rows())
-	same(t, 3, len(got.rejects))
-	mentions(t, got.rejects[0], "in.csv line 4", "1 fields instead of 2")
-	mentions(t, got.rejects[1], "in.csv line 6", "3 fields")
-	mentions(t, got.rejects[2], "in.csv line 7", `column "k"`, `"x"`)
-	mentions(t, readText(t, "k\n1\n", ReaderConfig{Types: types(t, `{"kk": "int"}`)}).err, `"kk"`)
+	assert.Equal(t, got.rows(), []string{"int:1 | text:a\nb", "int:4 | text:f"})
+	assert.Equal(t, len(got.rejects), 3)
+	assert.Mentions(t, got.rejects[0], "in.csv line 4", "1 fields instead of 2")
+	assert.Mentions(t, got.rejects[1], "in.csv line 6", "3 fields")
+	assert.Mentions(t, got.rejects[2], "in.csv line 7", `column "k"`, `"x"`)
+	assert.Mentions(t, readText(t, "k\n1\n", ReaderConfig{Types: types(t, `{"kk": "int"}`)}).err, `"kk"`)
 }
 
 type endless string
@@ -177,13 +178,13 @@ func TestAnUnclosedQuoteFailsAtItsLineInBoundedMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	got := readFrom(t, NewReader(ReaderConfig{From: text, Format: csv.Format{Header: csv.HeaderAbsent, MaxRecordSize: 1 << 20}}), 1)
 	runtime.ReadMemStats(&after)
-	mentions(t, got.err, "line 1:", "column 2", "not closed")
+	assert.Mentions(t, got.err, "line 1:", "column 2", "not closed")
 	if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
 		t.Errorf("it allocated %d bytes", used)
 	}
 
-	mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n", ReaderConfig{}).err, "line 2:", "never closed")
-	mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n3,\"y\"\n", ReaderConfig{}).err, "line 2:", "2 lines on")
+	assert.Mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n", ReaderConfig{}).err, "line 2:", "never closed")
+	assert.Mentions(t, readText(t, "k,v\n1,\"5 inch\n2,x\n3,\"y\"\n", ReaderConfig{}).err, "line 2:", "2 lines on")
 }
 
 func TestInference(t *testing.T) {
@@ -197,7 +198,7 @@ func TestInference(t *testing.T) {
 		"d41d8cd98f00b204e9800998ecf8427e": "text", `\x00ff \x`: "bytes", `"\x00ff"`: "text", `1 ""`: "text", `"1" ""`: "int",
 	} {
 		got := readText(t, "v\n"+strings.ReplaceAll(values, " ", "\n")+"\n", ReaderConfig{})
-		must(t, got.err)
+		assert.NoError(t, got.err)
 		if kind := got.tables[0].Schema[0].Kind.String(); kind != want {
 			t.Errorf("%s: got %s, want %s", values, kind, want)
 		}
@@ -215,7 +216,7 @@ func TestALateMisfitIsKeptOrExplained(t *testing.T) {
 	for _, late := range []string{"1.5", "n/a", "00501"} {
 		text := "n,zip\n" + strings.Repeat("1,00501\n", 30_000) + late + ",10001\n"
 		copied, err := copyText(t, text, ReaderConfig{})
-		must(t, err)
+		assert.NoError(t, err)
 		if copied != text {
 			t.Errorf("the copy with %s differs", late)
 		}
@@ -224,9 +225,9 @@ func TestALateMisfitIsKeptOrExplained(t *testing.T) {
 		got := readText(t, text, ReaderConfig{})
 		column := got.tables[0].Schema[0]
 		converter, err := plugin.NewConverter(plugin.Conversion{From: column, To: column})
-		must(t, err)
+		assert.NoError(t, err)
 		_, err = converter.Convert(got.records[30_000].Get(0))
-		mentions(t, err, late, `"types": {"n": "text"}`)
+		assert.Mentions(t, err, late, `"types": {"n": "text"}`)
 
 		if kind := readText(t, text, ReaderConfig{SampleRows: -1}).tables[0].Schema[0].Kind; kind == plugin.KindInt {
 			t.Errorf("with %s, all rows give %s", late, kind)
@@ -241,17 +242,17 @@ func TestCSVSpectrum(t *testing.T) {
 	}
 	for _, name := range files {
 		data, err := os.ReadFile(strings.TrimSuffix(name, ".csv") + ".json")
-		must(t, err)
+		assert.NoError(t, err)
 		var want, got []map[string]string
-		must(t, json.Unmarshal(data, &want))
+		assert.NoError(t, json.Unmarshal(data, &want))
 		text, err := os.ReadFile(name)
-		must(t, err)
+		assert.NoError(t, err)
 		// Git may have changed the line ends that the name promises.
 		if strings.Contains(name, "_crlf") && !strings.Contains(string(text), "\r") {
 			text = []byte(strings.ReplaceAll(string(text), "\n", "\r\n"))
 		}
 		read := readText(t, string(text), ReaderConfig{})
-		must(t, read.err)
+		assert.NoError(t, read.err)
 		for _, rec := range read.records {
 			row := map[string]string{}
 			for i, column := range rec.Schema() {
@@ -259,7 +260,7 @@ func TestCSVSpectrum(t *testing.T) {
 			}
 			got = append(got, row)
 		}
-		same(t, want, got)
+		assert.Equal(t, got, want)
 	}
 }
 
@@ -272,10 +273,10 @@ func TestASplitInsideQuotesGivesTheSameRows(t *testing.T) {
 	if got.tasks < 3 {
 		t.Errorf("%d tasks", got.tasks)
 	}
-	same(t, readText(t, text, ReaderConfig{}).rows(), got.rows())
+	assert.Equal(t, got.rows(), readText(t, text, ReaderConfig{}).rows())
 
 	_, err := job{Reader: NewReader(config), Writer: NewWriter(WriterConfig{To: io.Discard}), Channels: 8}.Run(t.Context())
-	mentions(t, err, fmt.Sprintf("in.csv line %d", strings.Count(text, "\n")))
+	assert.Mentions(t, err, fmt.Sprintf("in.csv line %d", strings.Count(text, "\n")))
 }
 
 func TestSplitAndSinglePassAgree(t *testing.T) {
@@ -294,7 +295,7 @@ func TestSplitAndSinglePassAgree(t *testing.T) {
 		for _, pair := range rapid.SliceOfN(rapid.SliceOfN(field, 2, 2), 5, 40).Draw(r, "rows") {
 			text += pair[0] + "," + pair[1] + "\n"
 		}
-		must(t, os.WriteFile(name, []byte(text), 0o666))
+		assert.NoError(t, os.WriteFile(name, []byte(text), 0o666))
 		config := ReaderConfig{Path: name, SampleRows: 1, Format: csv.Format{
 			Delimiter: ",", SkipLines: 1, Header: csv.HeaderPresent, Comment: rapid.SampledFrom([]byte{0, '#'}).Draw(r, "comment"),
 			Quoting: rapid.SampledFrom([]csv.Quoting{csv.QuoteMinimal, csv.QuoteMinimal, csv.QuoteNone}).Draw(r, "quoting"), Backslash: rapid.Bool().Draw(r, "backslash"),
@@ -325,7 +326,7 @@ func rejectedAt(t *testing.T, config ReaderConfig, channels int) (positions []st
 			return nil
 		}}},
 	}.Run(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	slices.Sort(positions)
 	return positions, report.Tasks
 }
@@ -354,8 +355,8 @@ func TestLinesAreTheSameInAnyTask(t *testing.T) {
 			slices.Sort(want)
 			for _, channels := range []int{1, 3} {
 				got, tasks := rejectedAt(t, ReaderConfig{Path: path, Encoding: "windows-1252", Format: c.format}.splitSmall(), channels)
-				same(t, want, got)
-				same(t, channels > 1, tasks > 1)
+				assert.Equal(t, got, want)
+				assert.Equal(t, tasks > 1, channels > 1)
 			}
 		})
 	}
@@ -367,8 +368,8 @@ func TestACRLFIsOneLineInAnyTwoReads(t *testing.T) {
 		for crEndsLine, want := range map[bool]int64{false: 3, true: 4} {
 			counter := lineCounter{crEndsLine: crEndsLine}
 			_, err := io.Copy(&counter, io.MultiReader(strings.NewReader(text[:i]), strings.NewReader(text[i:])))
-			must(t, err)
-			same(t, want, counter.lines)
+			assert.NoError(t, err)
+			assert.Equal(t, counter.lines, want)
 		}
 	}
 }
@@ -378,7 +379,7 @@ func TestAWrongHeaderIsAtItsLineWhicheverTaskComesFirst(t *testing.T) {
 	j := job{Reader: NewReader(ReaderConfig{Path: dir, SampleRows: 1}.splitSmall()), Writer: NewWriter(WriterConfig{To: io.Discard}), Channels: 4}
 	editTasks(func(tasks []plugin.Task) []plugin.Task { return tasks[len(tasks)-1:] })(&j)
 	_, err := j.Run(t.Context())
-	mentions(t, err, "2.csv line 1:", `has the column "w"`)
+	assert.Mentions(t, err, "2.csv line 1:", `has the column "w"`)
 }
 
 func TestEncodedFilesAreSplitOnlyWhereThatIsSafe(t *testing.T) {
@@ -394,9 +395,9 @@ func TestEncodedFilesAreSplitOnlyWhereThatIsSafe(t *testing.T) {
 	} {
 		config := ReaderConfig{Path: tree(t, "in.csv", c.top+strings.Repeat(c.row, 300)), Encoding: c.encoding}.splitSmall()
 		single, parallel := readFrom(t, NewReader(config), 1), readFrom(t, NewReader(config), 7)
-		same(t, 300, len(single.records))
-		same(t, single.rows(), parallel.rows())
-		same(t, c.split, parallel.tasks > 1)
+		assert.Equal(t, len(single.records), 300)
+		assert.Equal(t, parallel.rows(), single.rows())
+		assert.Equal(t, parallel.tasks > 1, c.split)
 	}
 }
 

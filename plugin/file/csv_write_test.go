@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
@@ -23,7 +24,7 @@ func written(t testing.TB, records []plugin.Record, config WriterConfig) (string
 	var out strings.Builder
 	config.To = &out
 	report, err := job{Reader: fromRecords(records), Writer: NewWriter(config), ErrorLimit: container.ErrorLimit{Records: 100}}.Run(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	return out.String(), report
 }
 
@@ -69,8 +70,8 @@ func TestEveryKindSurvivesAFile(t *testing.T) {
 	} {
 		text, _ := written(t, want, WriterConfig{Format: format})
 		got := readText(t, text, ReaderConfig{Format: format})
-		must(t, got.err)
-		same(t, want, convert(t, got.records, want[0].Schema()))
+		assert.NoError(t, got.err)
+		assert.Equal(t, convert(t, got.records, want[0].Schema()), want)
 	}
 }
 
@@ -110,21 +111,21 @@ func texts(values ...string) []plugin.Record {
 
 func TestWhatAFileCannotHoldIsRejected(t *testing.T) {
 	text, report := written(t, texts("北京", "😀", "a"), WriterConfig{Encoding: "GBK"})
-	same(t, "id,note\n0,\xB1\xB1\xBE\xA9\n2,a\n", text)
-	mentions(t, report.FirstRejects[0].Error(), `column "note"`, "U+1F600", `"encoding"`)
+	assert.Equal(t, text, "id,note\n0,\xB1\xB1\xBE\xA9\n2,a\n")
+	assert.Mentions(t, report.FirstRejects[0].Error(), `column "note"`, "U+1F600", `"encoding"`)
 
 	text, report = written(t, texts("a|b", "a|", "a||b", "", "a\nb", `"`), WriterConfig{Format: csv.Format{Delimiter: "||", Quoting: csv.QuoteNone}})
-	same(t, "id||note\n0||a|b\n5||\"\n", text)
-	same(t, 4, report.Rejected)
+	assert.Equal(t, text, "id||note\n0||a|b\n5||\"\n")
+	assert.Equal(t, report.Rejected, 4)
 
 	text, _ = written(t, texts("a\tb\n\\", `\N`), WriterConfig{Format: csv.Format{Delimiter: "\t", Quoting: csv.QuoteNone, Backslash: true, Null: `\N`}})
-	same(t, "id\tnote\n0\ta\\tb\\n\\\\\n1\t\\\\N\n", text)
+	assert.Equal(t, text, "id\tnote\n0\ta\\tb\\n\\\\\n1\t\\\\N\n")
 }
 
 func TestUTF16HasOneByteOrderMark(t *testing.T) {
 	dir := t.TempDir()
-	must(t, write(t, items(3000), WriterConfig{Path: dir + "/out.csv", Encoding: "UTF-16"}, 3))
-	same(t, items(3000), readFrom(t, NewReader(ReaderConfig{Path: dir}), 2).records)
+	assert.NoError(t, write(t, items(3000), WriterConfig{Path: dir + "/out.csv", Encoding: "UTF-16"}, 3))
+	assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: dir}), 2).records, items(3000))
 }
 
 func duckDB(t *testing.T, query string) string {
@@ -137,16 +138,15 @@ func duckDB(t *testing.T, query string) string {
 
 func TestDuckDBReadsWhatIsWritten(t *testing.T) {
 	dir := t.TempDir()
-	must(t, write(t, everyKind(), WriterConfig{Path: dir + "/kinds.csv"}, 1))
+	assert.NoError(t, write(t, everyKind(), WriterConfig{Path: dir + "/kinds.csv"}, 1))
 	from := fmt.Sprintf("from read_csv('%s/kinds.csv', allow_quoted_nulls = false)", dir)
-	same(t, "BIGINT,BOOLEAN,DOUBLE,DATE,TIME,TIMESTAMP,TIMESTAMP WITH TIME ZONE,VARCHAR,VARCHAR",
-		duckDB(t, "select string_agg(column_type) from (from (describe "+from+") limit 9)"))
-	same(t, "-9223372036854775808|true|0.1|2024-03-05|01:00:00|2024-03-05 10:00:00.678901|1709604000678901|610A620D6309642C6522665C67|0\nNULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL",
-		duckDB(t, "select int0, bool1, float642, date3, time4, timestamp5, epoch_us(instant6), hex(text7), length(text8) "+from))
+	assert.Equal(t, duckDB(t, "select string_agg(column_type) from (from (describe "+from+") limit 9)"), "BIGINT,BOOLEAN,DOUBLE,DATE,TIME,TIMESTAMP,TIMESTAMP WITH TIME ZONE,VARCHAR,VARCHAR")
 
-	must(t, write(t, items(5000), WriterConfig{Path: filepath.Join(dir, "items.csv.gz")}, 4))
-	same(t, "5000|12497500|0", duckDB(t, fmt.Sprintf(`select count(*), sum(id), count_if(note != e'a,\n"' || id || '"') from '%s/items.csv.gz'`, dir)))
+	assert.Equal(t, duckDB(t, "select int0, bool1, float642, date3, time4, timestamp5, epoch_us(instant6), hex(text7), length(text8) "+from), "-9223372036854775808|true|0.1|2024-03-05|01:00:00|2024-03-05 10:00:00.678901|1709604000678901|610A620D6309642C6522665C67|0\nNULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL")
 
-	must(t, write(t, texts("a/b=c", "x y", "a/b=c"), WriterConfig{Path: dir + "/hive", PartitionBy: []string{"note"}}, 1))
-	same(t, "0|a/b=c\n1|x y\n2|a/b=c", duckDB(t, fmt.Sprintf("select id, note from '%s/hive/*/*.csv' order by id", dir)))
+	assert.NoError(t, write(t, items(5000), WriterConfig{Path: filepath.Join(dir, "items.csv.gz")}, 4))
+	assert.Equal(t, duckDB(t, fmt.Sprintf(`select count(*), sum(id), count_if(note != e'a,\n"' || id || '"') from '%s/items.csv.gz'`, dir)), "5000|12497500|0")
+
+	assert.NoError(t, write(t, texts("a/b=c", "x y", "a/b=c"), WriterConfig{Path: dir + "/hive", PartitionBy: []string{"note"}}, 1))
+	assert.Equal(t, duckDB(t, fmt.Sprintf("select id, note from '%s/hive/*/*.csv' order by id", dir)), "0|a/b=c\n1|x y\n2|a/b=c")
 }

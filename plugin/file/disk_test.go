@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 )
 
@@ -17,13 +18,13 @@ func TestFailedEarlySyncFailsEveryLaterOne(t *testing.T) {
 		t.Skip("needs a file that cannot be synced, as Linux's null device")
 	}
 	d, name := newDisk(), filepath.Join(t.TempDir(), "a")
-	must(t, os.WriteFile(name, nil, 0o600))
+	assert.NoError(t, os.WriteFile(name, nil, 0o600))
 	d.syncAhead(name + ".gone")
-	must(t, d.sync(t.Context(), []string{name}))
+	assert.NoError(t, d.sync(t.Context(), []string{name}))
 
 	d.syncAhead(os.DevNull)
 	for range 2 {
-		mentions(t, d.sync(t.Context(), []string{name}), os.DevNull)
+		assert.Mentions(t, d.sync(t.Context(), []string{name}), os.DevNull)
 	}
 }
 
@@ -37,6 +38,6 @@ func TestFileThatAppearsAtTheLastMomentIsKept(t *testing.T) {
 		t.Errorf("got %v, want a conflict", err)
 	}
 	text, err := os.ReadFile(name)
-	must(t, err)
-	same(t, "theirs", string(text))
+	assert.NoError(t, err)
+	assert.Equal(t, string(text), "theirs")
 }

@@ -12,11 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -36,8 +36,8 @@ func tree(t testing.TB, files ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
 		name := filepath.Join(dir, files[i])
-		must(t, os.MkdirAll(filepath.Dir(name), 0o777))
-		must(t, os.WriteFile(name, []byte(files[i+1]), 0o666))
+		assert.NoError(t, os.MkdirAll(filepath.Dir(name), 0o777))
+		assert.NoError(t, os.WriteFile(name, []byte(files[i+1]), 0o666))
 	}
 	return dir
 }
@@ -46,7 +46,7 @@ func tree(t testing.TB, files ...string) string {
 func contents(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	assert.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -55,29 +55,6 @@ func contents(t testing.TB, dir string) map[string]string {
 		return err
 	}))
 	return files
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func same[T any](t testing.TB, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func mentions(t testing.TB, message any, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if text := fmt.Sprint(message); !strings.Contains(text, part) {
-			t.Errorf("%q does not mention %q", text, part)
-		}
-	}
 }
 
 // A reading is what a reader gave.
@@ -177,8 +154,8 @@ var distant = changedStore(func(v *volume) { v.local, v.extend, v.OpenAt, v.Sync
 // check runs a property with a fixed seed, unless -rapid.seed gives another.
 func check(t *testing.T, property func(*rapid.T)) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		must(t, flag.Set("rapid.seed", "1"))
+		assert.NoError(t, flag.Set("rapid.seed", "1"))
 	}
-	must(t, flag.Set("rapid.nofailfile", "true"))
+	assert.NoError(t, flag.Set("rapid.nofailfile", "true"))
 	rapid.Check(t, property)
 }

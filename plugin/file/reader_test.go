@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/plugintest"
 	"github.com/sluice-etl/sluice/plugin/stream"
@@ -85,19 +86,19 @@ func TestPaths(t *testing.T) {
 		if err := readFrom(t, NewReader(ReaderConfig{Path: dir + "/" + name}), 1).err; !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: %v", name, err)
 		}
-		must(t, readFrom(t, NewReader(ReaderConfig{Path: dir + "/" + name, AllowNone: true}), 1).err)
+		assert.NoError(t, readFrom(t, NewReader(ReaderConfig{Path: dir + "/" + name, AllowNone: true}), 1).err)
 	}
-	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: dir, MaxDepth: 1}), 1).err, "deep")
-	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.csv", "k\n", "README.md", "hi\n")}), 1).err, "README.md", "one format")
-	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.parquet", "PAR1")}), 1).err, ".parquet is not among the formats")
+	assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{Path: dir, MaxDepth: 1}), 1).err, "deep")
+	assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.csv", "k\n", "README.md", "hi\n")}), 1).err, "README.md", "one format")
+	assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "a.parquet", "PAR1")}), 1).err, ".parquet is not among the formats")
 }
 
 func TestFilesAreMatchedByTheirHeaders(t *testing.T) {
 	got := readFrom(t, NewReader(ReaderConfig{Path: tree(t, "1.csv", "k,v\n1,a\n", "2.csv", "", "3.csv", "V,k\nb,2\nc\n")}), 1)
-	same(t, []string{"int:1 | text:a", "int:2 | text:b"}, got.rows())
-	mentions(t, got.rejects, "3.csv line 3")
+	assert.Equal(t, got.rows(), []string{"int:1 | text:a", "int:2 | text:b"})
+	assert.Mentions(t, got.rejects, "3.csv line 3")
 	for text, column := range map[string]string{"k\n2\n": `lacks the column "v"`, "k,v,w\n2,b,c\n": `has the column "w"`} {
-		mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "1.csv", "k,v\n1,a\n", "2.csv", text), SampleRows: 1}), 1).err, "2.csv line 1", column)
+		assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, "1.csv", "k,v\n1,a\n", "2.csv", text), SampleRows: 1}), 1).err, "2.csv line 1", column)
 	}
 }
 
@@ -107,8 +108,8 @@ func TestSmallFilesShareTasks(t *testing.T) {
 		files[fmt.Sprintf("%04d.csv", i)] = &fstest.MapFile{Data: fmt.Appendf(nil, "id,note\n%d,\"a,\n\"\"%d\"\"\"\n", i, i)}
 	}
 	got := readFrom(t, NewReader(ReaderConfig{Store: FS(files), Path: "."}), 4)
-	same(t, 4, got.tasks)
-	same(t, items(5000), got.records)
+	assert.Equal(t, got.tasks, 4)
+	assert.Equal(t, got.records, items(5000))
 }
 
 func TestPackedFiles(t *testing.T) {
@@ -121,34 +122,34 @@ func TestPackedFiles(t *testing.T) {
 		"streams.csv.bz2": bzipped,
 		"entries.zip":     zipped("a.csv", "k\n1", "__MACOSX/._a.csv", "\x00", "d/", "", "d/b.csv.gz", gzipped("k\n2\n")),
 	} {
-		same(t, want, readFrom(t, NewReader(ReaderConfig{Path: tree(t, name, data)}), 2).rows())
-		same(t, want, readFrom(t, NewReader(ReaderConfig{Path: tree(t, name, data), Store: distant}), 2).rows())
-		same(t, want, readFrom(t, NewReader(ReaderConfig{Path: name, From: strings.NewReader(data)}), 2).rows())
+		assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, name, data)}), 2).rows(), want)
+		assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: tree(t, name, data), Store: distant}), 2).rows(), want)
+		assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: name, From: strings.NewReader(data)}), 2).rows(), want)
 		cut := readFrom(t, NewReader(ReaderConfig{Path: tree(t, name, data[:len(data)-5])}), 1)
-		mentions(t, cut.err, name)
+		assert.Mentions(t, cut.err, name)
 	}
-	mentions(t, readText(t, gzipped("k\n1\n"), ReaderConfig{}).err, `"compress": "gzip"`)
-	mentions(t, readText(t, "k\n1\n2\n3\n4\n5\n", ReaderConfig{Compression: Gzip{}}).err, "no .gz file")
+	assert.Mentions(t, readText(t, gzipped("k\n1\n"), ReaderConfig{}).err, `"compress": "gzip"`)
+	assert.Mentions(t, readText(t, "k\n1\n2\n3\n4\n5\n", ReaderConfig{Compression: Gzip{}}).err, "no .gz file")
 }
 
 func TestAFileThatUnpacksTooFarIsRefused(t *testing.T) {
 	bomb := strings.Repeat(gzipped(strings.Repeat("x", 1<<20)+"\n"), 300)
 	_, err := job{Reader: NewReader(ReaderConfig{Path: tree(t, "a.csv.gz", gzipped("k\n")+bomb), MaxExpansion: 100}), Writer: stream.Discard[plugin.Record]()}.Run(t.Context())
-	mentions(t, err, `"maxExpansion"`)
+	assert.Mentions(t, err, `"maxExpansion"`)
 }
 
 func TestFoldersAndFilesAsTables(t *testing.T) {
 	dir := tree(t, "a.csv", "k\n1\n", "b/day=2024-03-05/1.csv", "v\nx\n", "b/day=__HIVE_DEFAULT_PARTITION__/1.csv", "v\ny\n", "c.tsv", "k\n3\n")
 	got := readFrom(t, NewReader(ReaderConfig{Path: dir, Tables: []string{"[ab]"}}), 2)
-	same(t, []string{"int:1", "text:x | date:2024-03-05", "text:y | NULL"}, got.rows())
-	same(t, "a b", got.tables[0].Name+" "+got.tables[1].Name)
-	mentions(t, readFrom(t, NewReader(ReaderConfig{Path: dir, Tables: []string{"z"}}), 1).err, `"z"`)
-	same(t, "c", readFrom(t, NewReader(ReaderConfig{Path: dir + "/c.tsv"}), 1).tables[0].Name)
-	same(t, "b", readFrom(t, NewReader(ReaderConfig{Path: dir + "/b"}), 1).tables[0].Name)
+	assert.Equal(t, got.rows(), []string{"int:1", "text:x | date:2024-03-05", "text:y | NULL"})
+	assert.Equal(t, got.tables[0].Name+" "+got.tables[1].Name, "a b")
+	assert.Mentions(t, readFrom(t, NewReader(ReaderConfig{Path: dir, Tables: []string{"z"}}), 1).err, `"z"`)
+	assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: dir + "/c.tsv"}), 1).tables[0].Name, "c")
+	assert.Equal(t, readFrom(t, NewReader(ReaderConfig{Path: dir + "/b"}), 1).tables[0].Name, "b")
 }
 
 func TestAStreamIsReadOnceAndCanBeCancelled(t *testing.T) {
-	same(t, items(30_000), readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(itemsCSV(30_000))}), 4).records)
+	assert.Equal(t, readFrom(t, NewReader(ReaderConfig{From: strings.NewReader(itemsCSV(30_000))}), 4).records, items(30_000))
 
 	silent, w := io.Pipe()
 	defer w.Close()
@@ -165,9 +166,9 @@ func TestAStreamIsReadOnceAndCanBeCancelled(t *testing.T) {
 func TestStreamsRefuseDurableRuns(t *testing.T) {
 	kept := container.State{Store: state.Dir(t.TempDir()), Key: "job"}
 	_, err := job{Reader: NewReader(ReaderConfig{Path: "-"}), Writer: stream.Discard[plugin.Record](), State: kept}.Run(t.Context())
-	mentions(t, err, "standard input", "cannot keep state")
+	assert.Mentions(t, err, "standard input", "cannot keep state")
 	_, err = job{Reader: fromRecords(items(1)), Writer: NewWriter(WriterConfig{Path: "-"}), State: kept}.Run(t.Context())
-	mentions(t, err, "standard output", "cannot keep state")
+	assert.Mentions(t, err, "standard output", "cannot keep state")
 }
 
 func TestAChangedSourceIsNoticed(t *testing.T) {
@@ -175,16 +176,16 @@ func TestAChangedSourceIsNoticed(t *testing.T) {
 		dir := tree(t, "a.csv", itemsCSV(3))
 		j := job{Reader: NewReader(ReaderConfig{Path: dir}), Writer: NewWriter(WriterConfig{Path: t.TempDir()})}
 		plan, err := j.Plan(t.Context())
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, change), []byte(itemsCSV(4)), 0o666))
+		assert.NoError(t, err)
+		assert.NoError(t, os.WriteFile(filepath.Join(dir, change), []byte(itemsCSV(4)), 0o666))
 		_, err = j.RunGroup(t.Context(), plan, plan.Groups[0])
-		same(t, true, errors.Is(err, plugin.ErrChanged))
-		mentions(t, err, want)
+		assert.Equal(t, errors.Is(err, plugin.ErrChanged), true)
+		assert.Mentions(t, err, want)
 	}
 
 	name := tree(t, "a.csv", itemsCSV(3)) + "/a.csv"
 	_, err := job{Reader: NewReader(ReaderConfig{Path: name}), Writer: stream.Discard[plugin.Record](), Hooks: []container.Hooks{{
 		Prepare: func(context.Context) error { return os.WriteFile(name, []byte(itemsCSV(2)), 0o666) },
 	}}}.Run(t.Context())
-	mentions(t, err, "a.csv", "changed")
+	assert.Mentions(t, err, "a.csv", "changed")
 }

@@ -19,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/opener"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
@@ -44,25 +45,25 @@ func TestRelayKeepsTheOrderOfTasks(t *testing.T) {
 				if _, err := r.whole(t.Context(), len(written)); err == nil {
 					draw.Fatal("the file is taken for whole too early")
 				}
-				must(t, l.Commit())
+				assert.NoError(t, l.Commit())
 				running = slices.Delete(running, i, i+1)
 			case -1:
-				must(t, l.Abort(t.Context()))
+				assert.NoError(t, l.Abort(t.Context()))
 				running[i], written[l.task] = &leg{relay: r, ctx: t.Context(), task: l.task}, nil
 			default:
 				data := bytes.Repeat([]byte{byte(step)}, size)
 				_, err := l.Write(data)
-				must(t, err)
+				assert.NoError(t, err)
 				written[l.task] = append(written[l.task], data...)
 			}
 		}
 		whole, err := r.whole(t.Context(), len(written))
-		must(t, err)
+		assert.NoError(t, err)
 		files := contents(t, staging)
 		if len(files) != 1 || int64(len(files[r.name])) != whole.Size || files[r.name] != string(slices.Concat(written...)) {
 			draw.Fatalf("there are %d files, and the relay's has %d bytes of %d", len(files), len(files[r.name]), len(slices.Concat(written...)))
 		}
-		must(t, os.RemoveAll(staging))
+		assert.NoError(t, os.RemoveAll(staging))
 	})
 }
 
@@ -164,14 +165,14 @@ func TestRelayWritesWhatOneTaskWould(t *testing.T) {
 					return nil
 				}})
 				_, err := j.Run(t.Context())
-				must(t, err)
-				same(t, config.Path, names(t, dir))
+				assert.NoError(t, err)
+				assert.Equal(t, names(t, dir), config.Path)
 
 				var want strings.Builder
 				single := WriterConfig{To: &want, Format: config.Format, Encoding: config.Encoding}
 				_, err = job{Reader: stream.WithSchema(stream.FromSlice(records), itemSchema), Writer: NewWriter(single)}.Run(t.Context())
-				must(t, err)
-				same(t, want.String(), unzipped(t, contents(t, dir)[config.Path]))
+				assert.NoError(t, err)
+				assert.Equal(t, unzipped(t, contents(t, dir)[config.Path]), want.String())
 			})
 		}
 	}
@@ -183,7 +184,7 @@ func unzipped(t *testing.T, text string) string {
 		return text
 	}
 	plain, err := io.ReadAll(r)
-	must(t, err)
+	assert.NoError(t, err)
 	return string(plain)
 }
 
@@ -193,18 +194,18 @@ func TestRelayLeavesNothingWhenCancelled(t *testing.T) {
 	j := job{Reader: numberedTasks, Writer: NewWriter(WriterConfig{Path: dir + "/out.csv"}), Channels: 2}
 	holdFirstTask(&j, cancel)
 	_, err := j.Run(ctx)
-	same(t, true, errors.Is(err, context.Canceled))
-	same(t, "", names(t, dir))
+	assert.Equal(t, errors.Is(err, context.Canceled), true)
+	assert.Equal(t, names(t, dir), "")
 }
 
 // commitTasks writes item(task) in each of tasks, and returns the receipts and the last error.
 func commitTasks(t *testing.T, sink plugin.Sink[plugin.Record], tasks ...int) (receipts []plugin.Receipt, err error) {
 	for _, task := range tasks {
-		must(t, err)
+		assert.NoError(t, err)
 		var tx plugin.Tx[plugin.Record]
 		tx, err = sink.Begin(t.Context(), plugin.Task{ID: task})
-		must(t, err)
-		must(t, tx.Write(t.Context(), []plugin.Record{item(task)}))
+		assert.NoError(t, err)
+		assert.NoError(t, tx.Write(t.Context(), []plugin.Record{item(task)}))
 		receipt := plugin.Receipt{Task: task}
 		receipt.Data, err = tx.Commit(t.Context())
 		receipts = append(receipts, receipt)
@@ -215,7 +216,7 @@ func commitTasks(t *testing.T, sink plugin.Sink[plugin.Record], tasks ...int) (r
 
 func openSink(t *testing.T, config WriterConfig) plugin.Sink[plugin.Record] {
 	sink, err := NewWriter(config).Open(t.Context(), plugin.Env{RunID: "run", Channels: 1}, []plugin.Table{{Schema: itemSchema}})
-	must(t, err)
+	assert.NoError(t, err)
 	return sink
 }
 
@@ -224,11 +225,11 @@ func TestRelayDoesWithoutSomeTasks(t *testing.T) {
 	dir := t.TempDir()
 	sink := openSink(t, WriterConfig{Path: dir + "/out.csv"})
 	receipts, err := commitTasks(t, sink, 5, 2)
-	must(t, err)
-	mentions(t, sink.Post(t.Context(), receipts[:1]), "2 tasks", "1 receipts")
+	assert.NoError(t, err)
+	assert.Mentions(t, sink.Post(t.Context(), receipts[:1]), "2 tasks", "1 receipts")
 	for range 2 {
-		must(t, sink.Post(t.Context(), receipts))
-		same(t, []plugin.Record{item(2), item(5)}, stored(t, dir))
+		assert.NoError(t, sink.Post(t.Context(), receipts))
+		assert.Equal(t, stored(t, dir), []plugin.Record{item(2), item(5)})
 	}
 }
 
@@ -238,11 +239,11 @@ func TestPostTellsWhyTheRelayBroke(t *testing.T) {
 	left.Store(3) // after a write and a close of the first task
 	sink := openSink(t, WriterConfig{Path: t.TempDir() + "/out.csv", Store: failing(&left, false, syscall.ENOSPC, false)})
 	receipts, err := commitTasks(t, sink, 1, 0)
-	same(t, true, errors.Is(err, syscall.ENOSPC))
+	assert.Equal(t, errors.Is(err, syscall.ENOSPC), true)
 	settled, err := sink.Settle(t.Context(), plugin.Task{})
-	must(t, err)
+	assert.NoError(t, err)
 	receipts[0].Data = settled.Receipt
-	same(t, true, errors.Is(sink.Post(t.Context(), receipts), syscall.ENOSPC))
+	assert.Equal(t, errors.Is(sink.Post(t.Context(), receipts), syscall.ENOSPC), true)
 }
 
 // All the rest of a file may be waiting for one slow task.
@@ -254,12 +255,12 @@ func TestACommitStopsJoiningWhenItsContextEnds(t *testing.T) {
 	for _, task := range []int64{2, 1, 0, 3} {
 		l := &leg{relay: r, ctx: ctx, task: task}
 		_, err := fmt.Fprint(l, task)
-		must(t, errors.Join(err, l.Commit()))
+		assert.NoError(t, errors.Join(err, l.Commit()))
 	}
-	same(t, "0", contents(t, staging)[r.name])
+	assert.Equal(t, contents(t, staging)[r.name], "0")
 	_, err := r.whole(t.Context(), 4)
-	must(t, err)
-	same(t, map[string]string{r.name: "0123"}, contents(t, staging))
+	assert.NoError(t, err)
+	assert.Equal(t, contents(t, staging), map[string]string{r.name: "0123"})
 }
 
 func TestRelayMemoryIsBoundedWhateverTheChannels(t *testing.T) {
@@ -267,5 +268,5 @@ func TestRelayMemoryIsBoundedWhateverTheChannels(t *testing.T) {
 	for held <= 24<<20 && r.takeChunk() != nil {
 		held += chunkSize
 	}
-	same(t, 24<<20, held)
+	assert.Equal(t, held, 24<<20)
 }

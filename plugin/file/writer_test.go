@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
 	"github.com/sluice-etl/sluice/plugin/file/driver"
@@ -43,7 +44,7 @@ func (c WriterConfig) in(dir string) WriterConfig {
 
 func stored(t *testing.T, dir string) []plugin.Record {
 	got := readFrom(t, NewReader(ReaderConfig{Path: dir, AllowNone: true}), 1)
-	must(t, got.err)
+	assert.NoError(t, got.err)
 	return got.records
 }
 
@@ -68,15 +69,15 @@ func TestManyChannelsKeepTheOrderOfTheSource(t *testing.T) {
 	for name, config := range layouts {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			must(t, write(t, items(5000), config.in(dir), 5))
-			same(t, items(5000), stored(t, dir))
+			assert.NoError(t, write(t, items(5000), config.in(dir), 5))
+			assert.Equal(t, stored(t, dir), items(5000))
 		})
 	}
 	dir := t.TempDir()
-	must(t, write(t, items(5000), WriterConfig{Path: dir + "/new/out.csv"}, 5))
-	same(t, map[string]string{"new/out.csv": itemsCSV(5000)}, contents(t, dir))
+	assert.NoError(t, write(t, items(5000), WriterConfig{Path: dir + "/new/out.csv"}, 5))
+	assert.Equal(t, contents(t, dir), map[string]string{"new/out.csv": itemsCSV(5000)})
 	text, _ := written(t, items(5000), WriterConfig{})
-	same(t, itemsCSV(5000), text)
+	assert.Equal(t, text, itemsCSV(5000))
 }
 
 var runID = regexp.MustCompile(`-[a-z0-9]{16}\b`)
@@ -87,8 +88,8 @@ func names(t *testing.T, dir string) string {
 
 func TestRolling(t *testing.T) {
 	dir := t.TempDir()
-	must(t, write(t, items(2000), WriterConfig{Path: dir + "/o.csv", MaxFileSize: 15_000, SuccessMarker: true}, 1))
-	same(t, "_SUCCESS o-00001-RUN.csv o-00002-RUN.csv o-00003-RUN.csv", names(t, dir))
+	assert.NoError(t, write(t, items(2000), WriterConfig{Path: dir + "/o.csv", MaxFileSize: 15_000, SuccessMarker: true}, 1))
+	assert.Equal(t, names(t, dir), "_SUCCESS o-00001-RUN.csv o-00002-RUN.csv o-00003-RUN.csv")
 	for name, text := range contents(t, dir) {
 		if name != "_SUCCESS" && (len(text) > 15_030 || !strings.HasPrefix(text, "id,note\n")) {
 			t.Errorf("%s has %d bytes", name, len(text))
@@ -100,7 +101,7 @@ func TestAnEmptyTableHasItsHeader(t *testing.T) {
 	for name, config := range layouts {
 		dir := t.TempDir()
 		_, err := job{Reader: stream.WithSchema(stream.FromSlice[plugin.Record](nil), itemSchema), Writer: NewWriter(config.in(dir))}.Run(t.Context())
-		must(t, err)
+		assert.NoError(t, err)
 		if got := readFrom(t, NewReader(ReaderConfig{Path: dir}), 1); got.err != nil || len(got.tables[0].Schema) != 2 {
 			t.Errorf("%s: %v, %v", name, got.tables, got.err)
 		}
@@ -109,10 +110,10 @@ func TestAnEmptyTableHasItsHeader(t *testing.T) {
 
 func readBackOf(t *testing.T, config WriterConfig, tables ...plugin.Table) reading {
 	sink, err := NewWriter(config).Open(t.Context(), plugin.Env{Verifying: true}, tables)
-	must(t, err)
-	defer func() { must(t, sink.Close(t.Context())) }()
+	assert.NoError(t, err)
+	defer func() { assert.NoError(t, sink.Close(t.Context())) }()
 	got := readFrom(t, sink.ReadBack, 2)
-	must(t, got.err)
+	assert.NoError(t, got.err)
 	return got
 }
 
@@ -120,23 +121,23 @@ func TestReadBackHasTheSameKinds(t *testing.T) {
 	want := everyKind()
 	for _, config := range layouts {
 		config = config.in(tree(t, "out/other.csv", "x\n1\n"))
-		must(t, write(t, want, config, 2))
-		same(t, want, readBackOf(t, config, plugin.Table{Schema: want[0].Schema()}).records)
+		assert.NoError(t, write(t, want, config, 2))
+		assert.Equal(t, readBackOf(t, config, plugin.Table{Schema: want[0].Schema()}).records, want)
 	}
 }
 
 func TestPartitions(t *testing.T) {
 	dir := t.TempDir()
 	records := append(texts("a", "../..", "", hiveNull, "a"), plugin.NewRecord(itemSchema, plugin.Int(5)))
-	must(t, write(t, records, WriterConfig{Path: dir, PartitionBy: []string{"note"}}, 2))
-	same(t, "note=%5F_HIVE_DEFAULT_PARTITION__/part-RUN.csv note=..%2F../part-RUN.csv note=/part-RUN.csv note=__HIVE_DEFAULT_PARTITION__/part-RUN.csv note=a/part-RUN.csv",
-		regexp.MustCompile(`-\d{5}`).ReplaceAllString(names(t, dir), ""))
-	same(t, records, byID(stored(t, dir)))
+	assert.NoError(t, write(t, records, WriterConfig{Path: dir, PartitionBy: []string{"note"}}, 2))
+	assert.Equal(t, regexp.MustCompile(`-\d{5}`).ReplaceAllString(names(t, dir), ""), "note=%5F_HIVE_DEFAULT_PARTITION__/part-RUN.csv note=..%2F../part-RUN.csv note=/part-RUN.csv note=__HIVE_DEFAULT_PARTITION__/part-RUN.csv note=a/part-RUN.csv")
 
-	must(t, write(t, texts("b"), WriterConfig{Path: dir, PartitionBy: []string{"note"}, Mode: Replace}, 1))
-	same(t, "note=b/part-00001-RUN.csv", names(t, dir))
-	mentions(t, write(t, texts(strings.Repeat("x", 300)), WriterConfig{Path: t.TempDir(), PartitionBy: []string{"note"}}, 1), "too long")
-	mentions(t, write(t, texts("b"), WriterConfig{Path: dir, PartitionBy: []string{"day"}}, 1), "partitionBy", `"day"`)
+	assert.Equal(t, byID(stored(t, dir)), records)
+
+	assert.NoError(t, write(t, texts("b"), WriterConfig{Path: dir, PartitionBy: []string{"note"}, Mode: Replace}, 1))
+	assert.Equal(t, names(t, dir), "note=b/part-00001-RUN.csv")
+	assert.Mentions(t, write(t, texts(strings.Repeat("x", 300)), WriterConfig{Path: t.TempDir(), PartitionBy: []string{"note"}}, 1), "too long")
+	assert.Mentions(t, write(t, texts("b"), WriterConfig{Path: dir, PartitionBy: []string{"day"}}, 1), "partitionBy", `"day"`)
 }
 
 func byID(records []plugin.Record) []plugin.Record {
@@ -157,9 +158,9 @@ func TestPartitionsBeyondTheOpenOnesWait(t *testing.T) {
 	records[49].Set(9, plugin.Text("😀"))
 	config := WriterConfig{Path: t.TempDir(), PartitionBy: []string{"bucket"}, Compression: Gzip{Level: 1}, Encoding: "GBK"}
 	report, err := job{Reader: fromRecords(records), Writer: NewWriter(config), ErrorLimit: container.ErrorLimit{Records: 1}}.Run(t.Context())
-	must(t, err)
-	same(t, 1, report.Rejected)
-	same(t, 50, len(contents(t, config.Path)))
+	assert.NoError(t, err)
+	assert.Equal(t, report.Rejected, 1)
+	assert.Equal(t, len(contents(t, config.Path)), 50)
 	if !slices.EqualFunc(slices.Delete(records, 49, 50), byID(readBackOf(t, config, plugin.Table{Schema: schema}).records), plugin.Record.Equal) {
 		t.Error("the records differ")
 	}
@@ -181,34 +182,34 @@ func TestSeveralTables(t *testing.T) {
 		"out/%2E.%2Fb/part-00001-RUN.csv out/a/part-00001-RUN.csv out/a2/part-00001-RUN.csv": {Path: "out/", FilePerTask: true},
 	} {
 		got, err := run(config, "*")
-		must(t, err)
-		same(t, want, got)
+		assert.NoError(t, err)
+		assert.Equal(t, got, want)
 	}
 	shards, err := run(WriterConfig{Path: "all.csv"}, "a*")
-	must(t, err)
-	same(t, "k\n1\n2\n", shards)
+	assert.NoError(t, err)
+	assert.Equal(t, shards, "k\n1\n2\n")
 	_, err = run(WriterConfig{Path: "all.csv"}, "*")
-	mentions(t, err, "different columns", "{table}")
+	assert.Mentions(t, err, "different columns", "{table}")
 }
 
 func TestModes(t *testing.T) {
 	dir := tree(t, "out.csv", "old")
 	config := WriterConfig{Path: dir + "/link.csv"}
-	must(t, os.Symlink("out.csv", config.Path))
-	must(t, os.Chmod(config.Path, 0o600))
-	same(t, true, errors.Is(write(t, items(1), config, 1), fs.ErrExist))
+	assert.NoError(t, os.Symlink("out.csv", config.Path))
+	assert.NoError(t, os.Chmod(config.Path, 0o600))
+	assert.Equal(t, errors.Is(write(t, items(1), config, 1), fs.ErrExist), true)
 	config.Mode = Append
-	mentions(t, write(t, items(1), config, 1), "give a directory")
+	assert.Mentions(t, write(t, items(1), config, 1), "give a directory")
 	config.Mode = Replace
-	must(t, write(t, items(1), config, 1))
-	same(t, map[string]string{"out.csv": itemsCSV(1), "link.csv": itemsCSV(1)}, contents(t, dir))
+	assert.NoError(t, write(t, items(1), config, 1))
+	assert.Equal(t, contents(t, dir), map[string]string{"out.csv": itemsCSV(1), "link.csv": itemsCSV(1)})
 	info, err := os.Stat(config.Path)
-	must(t, err)
-	same(t, 0o600, info.Mode().Perm())
+	assert.NoError(t, err)
+	assert.Equal(t, info.Mode().Perm(), 0o600)
 
 	config = WriterConfig{Path: t.TempDir(), Mode: Append}
-	must(t, errors.Join(write(t, items(2), config, 1), write(t, items(2), config, 1)))
-	same(t, 4, len(stored(t, config.Path)))
+	assert.NoError(t, errors.Join(write(t, items(2), config, 1), write(t, items(2), config, 1)))
+	assert.Equal(t, len(stored(t, config.Path)), 4)
 
 	dir = t.TempDir()
 	_, err = job{Reader: fromRecords(items(1)), Writer: NewWriter(WriterConfig{Path: dir + "/out.csv"}), Hooks: []container.Hooks{{
@@ -216,8 +217,8 @@ func TestModes(t *testing.T) {
 			return os.WriteFile(dir+"/out.csv", []byte("theirs"), 0o666)
 		},
 	}}}.Run(t.Context())
-	same(t, true, errors.Is(err, fs.ErrExist))
-	same(t, map[string]string{"out.csv": "theirs"}, contents(t, dir))
+	assert.Equal(t, errors.Is(err, fs.ErrExist), true)
+	assert.Equal(t, contents(t, dir), map[string]string{"out.csv": "theirs"})
 }
 
 // failing returns the local disk, on which the nth change from now fails with err, before
@@ -274,12 +275,12 @@ func TestAFullDiskLeavesTheEarlierOutput(t *testing.T) {
 			var left atomic.Int64
 			left.Store(n + 1)
 			err := write(t, items(100), WriterConfig{Path: dir + "/" + name, Mode: Replace, Store: failing(&left, false, syscall.ENOSPC, false)}, 2)
-			same(t, true, errors.Is(err, syscall.ENOSPC))
-			same(t, map[string]string{name: "earlier"}, contents(t, dir))
+			assert.Equal(t, errors.Is(err, syscall.ENOSPC), true)
+			assert.Equal(t, contents(t, dir), map[string]string{name: "earlier"})
 		}
 	}
 	if runtime.GOOS == "linux" {
-		same(t, true, errors.Is(write(t, items(1), WriterConfig{Path: "/dev/full"}, 1), syscall.ENOSPC))
+		assert.Equal(t, errors.Is(write(t, items(1), WriterConfig{Path: "/dev/full"}, 1), syscall.ENOSPC), true)
 	}
 }
 
@@ -294,7 +295,7 @@ func TestResumingAfterAnyStepPublishesEachRecordOnce(t *testing.T) {
 				dir := t.TempDir()
 				config := config.in(dir)
 				if config.Mode == Replace {
-					must(t, write(t, items(5), config, 2))
+					assert.NoError(t, write(t, items(5), config, 2))
 				}
 				var left atomic.Int64
 				left.Store(n / 2)
@@ -316,41 +317,41 @@ func TestATaskMayRunTwiceAtOnceAndPostAgain(t *testing.T) {
 	dir := tree(t, "out.csv", "earlier")
 	j := job{Reader: NewReader(ReaderConfig{Path: tree(t, "in.csv", itemsCSV(900))}.splitSmall()), Writer: NewWriter(WriterConfig{Path: dir + "/out.csv", Mode: Replace}), Channels: 3}
 	plan, err := j.Plan(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	twin := make(chan error)
 	go func() {
 		_, err := j.RunGroup(t.Context(), plan, plan.Groups[0])
 		twin <- err
 	}()
 	results, err := j.RunGroup(t.Context(), plan, plan.Groups[0])
-	must(t, errors.Join(err, <-twin))
+	assert.NoError(t, errors.Join(err, <-twin))
 
 	// Lost pieces must not let the earlier file pass for the new one.
 	staging := filepath.Join(dir, stagingPrefix+plan.RunID)
-	must(t, os.Rename(staging, staging+"x"))
+	assert.NoError(t, os.Rename(staging, staging+"x"))
 	_, err = j.Finish(t.Context(), plan, results)
-	mentions(t, err, "no longer")
-	must(t, os.Rename(staging+"x", staging))
+	assert.Mentions(t, err, "no longer")
+	assert.NoError(t, os.Rename(staging+"x", staging))
 
 	for range 2 {
 		_, err = j.Finish(t.Context(), plan, results)
-		must(t, err)
-		same(t, map[string]string{"out.csv": itemsCSV(900)}, contents(t, dir))
+		assert.NoError(t, err)
+		assert.Equal(t, contents(t, dir), map[string]string{"out.csv": itemsCSV(900)})
 	}
 }
 
 func TestAFailedStreamGetsNoProperEnd(t *testing.T) {
 	var out strings.Builder
 	_, err := job{Reader: NewReader(ReaderConfig{From: strings.NewReader(itemsCSV(50_000) + "bad\n")}), Writer: NewWriter(WriterConfig{To: &out, Compression: Gzip{}})}.Run(t.Context())
-	mentions(t, err, "line 100002")
-	mentions(t, readText(t, out.String(), ReaderConfig{Compression: Gzip{}}).err, "cut short")
+	assert.Mentions(t, err, "line 100002")
+	assert.Mentions(t, readText(t, out.String(), ReaderConfig{Compression: Gzip{}}).err, "cut short")
 }
 
 func allocated(t *testing.T, j job) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	_, err := j.Run(t.Context())
-	must(t, err)
+	assert.NoError(t, err)
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
 }
@@ -383,7 +384,7 @@ func BenchmarkCopy(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		_, err := j.Run(b.Context())
-		must(b, err)
+		assert.NoError(b, err)
 	}
 }
 
@@ -391,8 +392,8 @@ func TestAURLIsNotTakenForALocalPath(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const location = "sftp://me:canary@host/out.csv"
 	for _, err := range []error{write(t, items(1), WriterConfig{Path: location}, 1), readFrom(t, NewReader(ReaderConfig{Path: location}), 1).err} {
-		mentions(t, err, "URL", "Store")
-		same(t, false, strings.Contains(fmt.Sprint(err), "canary"))
+		assert.Mentions(t, err, "URL", "Store")
+		assert.Equal(t, strings.Contains(fmt.Sprint(err), "canary"), false)
 	}
-	same(t, "", names(t, "."))
+	assert.Equal(t, names(t, "."), "")
 }

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/sluice-etl/sluice/container"
+	"github.com/sluice-etl/sluice/internal/assert"
+	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
@@ -84,11 +86,11 @@ func TestAHostsPoolWorksWhateverItsOptionsAndIsLeftAsItWas(t *testing.T) {
 			Reader: mysql.NewReader(mysql.ReaderConfig{Pool: pool, Table: "src"}),
 			Writer: mysql.NewWriter(mysql.WriterConfig{Pool: pool, Table: "dst", CreateTable: true}),
 		})
-		equal(t, read(t, from(d, "dst")), want)
+		assert.Equal(t, read(t, from(d, "dst")), want)
 		const all = "select * from src order by id"
-		equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{Pool: pool, Query: all})), read(t, query(d, all)))
-		equal(t, testserver.Rows(t, pool, settings), before)
-		equal(t, pool.Stats().InUse, 0)
+		assert.Equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{Pool: pool, Query: all})), read(t, query(d, all)))
+		assert.Equal(t, testserver.Rows(t, pool, settings), before)
+		assert.Equal(t, pool.Stats().InUse, 0)
 	})
 }
 
@@ -97,9 +99,10 @@ func TestURLParametersReachTheSession(t *testing.T) {
 		t.Setenv("MYSQL_PWD", testserver.Password)
 		url := d.JDBC() + "?user=" + testserver.User + "&useCompression=true&sessionVariables=lock_wait_timeout=7,time_zone='%2B08:00'"
 		d.Exec(t, "create table t (ts timestamp null)", "set time_zone = '+08:00'; insert into t values ('2024-03-05 10:00:00')")
-		equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: url, Query: "select concat(@@lock_wait_timeout), ts from t"})),
+		assert.Equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: url, Query: "select concat(@@lock_wait_timeout), ts from t"})),
 			[]string{"text 7|instant 2024-03-05T02:00:00Z"})
-		equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: url, Query: "show status like 'Compression'"})), []string{"text Compression|text ON"})
+
+		assert.Equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: url, Query: "show status like 'Compression'"})), []string{"text Compression|text ON"})
 	})
 }
 
@@ -110,7 +113,7 @@ func TestAPortThatNeverAnswersTimesOut(t *testing.T) {
 	}
 	defer silent.Close()
 	source := mysql.NewReader(mysql.ReaderConfig{URL: "mysql://u@" + silent.Addr().String() + "/db?connectTimeout=50", Table: "t"})
-	fails(t, job{Reader: source, Writer: stream.Discard[plugin.Record](), Retry: container.Retry{Attempts: 1}}, "within 50ms")
+	sqltest.Fail(t, job{Reader: source, Writer: stream.Discard[plugin.Record](), Retry: container.Retry{Attempts: 1}}, "within 50ms")
 }
 
 // certificate writes a self-signed certificate for a host, with its key, and returns the file.

@@ -16,6 +16,8 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
+	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -45,7 +47,7 @@ func TestConnectionsThatBreakHalfwayLeaveEachRowOnce(t *testing.T) {
 		p.MustStrike(t, testserver.Fault{Direction: testserver.ToServer, Bytes: 1_000_000})
 		report := runRetrying(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: url, Table: "src"}), Writer: writing(url, "dst", "")})
 		once()
-		equal(t, report.Written, 20000)
+		assert.Equal(t, report.Written, 20000)
 	})
 }
 
@@ -85,12 +87,12 @@ func TestACommitWhoseAnswerIsLostDoublesNothing(t *testing.T) {
 				report := runRetrying(t, job{Name: name, Reader: from(d, "src"), Writer: writing(url, "dst", ""), State: container.State{Store: state.Dir(t.TempDir())}})
 				time.Sleep(fault.Wait)
 				once()
-				equal(t, report.Written, 100)
+				assert.Equal(t, report.Written, 100)
 				holds(t, d, "show tables", "digits", "dst", "src")
 
 				d.Exec(t, "truncate dst")
 				p.MustStrike(t, fault)
-				fails(t, job{Reader: from(d, "src"), Writer: writing(url, "dst", "")}, "outcome unknown")
+				sqltest.Fail(t, job{Reader: from(d, "src"), Writer: writing(url, "dst", "")}, "outcome unknown")
 				holds(t, d, "select count(*) - count(distinct id) from dst", "0")
 			})
 		}
@@ -122,7 +124,7 @@ func TestPermanentFaultsAreNotRetried(t *testing.T) {
 			"Access denied": {URL: url, Table: "t", Password: "wrong"},
 		} {
 			_, before := p.Connections()
-			fails(t, job{Reader: mysql.NewReader(config), Writer: stream.Discard[plugin.Record]()}, word)
+			sqltest.Fail(t, job{Reader: mysql.NewReader(config), Writer: stream.Discard[plugin.Record]()}, word)
 			if _, after := p.Connections(); after-before != 1 {
 				t.Errorf("%s: it connected %d times", word, after-before)
 			}
@@ -134,7 +136,7 @@ func TestAStatementThatIsNoQueryIsNotRun(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (id int)", "insert into t values (1)")
 		for _, statement := range []string{"delete from t", "delete from t limit 5", "truncate t", "select 1; delete from t"} {
-			fails(t, job{Reader: query(d, statement), Writer: stream.Discard[plugin.Record]()})
+			sqltest.Fail(t, job{Reader: query(d, statement), Writer: stream.Discard[plugin.Record]()})
 			holds(t, d, "select id from t", "1")
 		}
 	})
@@ -147,9 +149,9 @@ func TestStallsNameTheirSideAndCause(t *testing.T) {
 		keyless(t, d, 20000)
 		p, url := proxied(t, d)
 		p.MustStrike(t, testserver.Fault{Action: testserver.Freeze, Direction: testserver.ToClient, Bytes: 500_000})
-		fails(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: url, Table: "src"}), Writer: into(d, "dst"), StallTimeout: patience, Retry: once}, "reader")
+		sqltest.Fail(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: url, Table: "src"}), Writer: into(d, "dst"), StallTimeout: patience, Retry: once}, "reader")
 		p.MustStrike(t, testserver.Fault{Action: testserver.Freeze, Direction: testserver.ToServer, Bytes: 500_000})
-		fails(t, job{Reader: from(d, "src"), Writer: writing(url, "dst", ""), StallTimeout: patience, Retry: once, Timeout: 20 * time.Second}, "writer", "network")
+		sqltest.Fail(t, job{Reader: from(d, "src"), Writer: writing(url, "dst", ""), StallTimeout: patience, Retry: once, Timeout: 20 * time.Second}, "writer", "network")
 		p.CutAll()
 
 		run(t, job{Reader: query(d, "select sleep(1)"), Writer: stream.Discard[plugin.Record](), StallTimeout: patience})
@@ -163,7 +165,7 @@ func TestStallsNameTheirSideAndCause(t *testing.T) {
 		if _, err := rival.Exec("insert into locked values (1)"); err != nil {
 			t.Fatal(err)
 		}
-		fails(t, job{Reader: records("id", row(1)), Writer: into(d, "locked"), StallTimeout: patience, Retry: once}, "blocked by connection")
+		sqltest.Fail(t, job{Reader: records("id", row(1)), Writer: into(d, "locked"), StallTimeout: patience, Retry: once}, "blocked by connection")
 	})
 }
 
@@ -184,8 +186,8 @@ func TestBlockedPreSQLStallsAndASlowOneDoesNot(t *testing.T) {
 		if _, err := rival.Exec("select id from t for update"); err != nil {
 			t.Fatal(err)
 		}
-		fails(t, preparing("delete from t"), "blocked by connection")
-		fails(t, preparing("truncate t"), "metadata lock")
+		sqltest.Fail(t, preparing("delete from t"), "blocked by connection")
+		sqltest.Fail(t, preparing("truncate t"), "metadata lock")
 	})
 }
 

@@ -7,11 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -151,22 +149,6 @@ func runRejecting(t *testing.T, j job) (rejects []exchanger.Reject) {
 	return rejects
 }
 
-// fails runs a job that must fail with all of the words.
-func fails(t *testing.T, j job, words ...string) container.Report {
-	t.Helper()
-	j.Retry.Delay = time.Millisecond
-	report, err := j.Run(t.Context())
-	if err == nil {
-		t.Fatalf("the job succeeded; want an error with %q", words)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("the error lacks %q: %v", word, err)
-		}
-	}
-	return report
-}
-
 // read returns what a reader gives, each value as its kind and text.
 func read(t *testing.T, r reader) (rows []string) {
 	t.Helper()
@@ -193,14 +175,7 @@ func holds(t *testing.T, d *db, query string, want ...string) {
 	for _, row := range d.Rows(t, query) {
 		got = append(got, strings.Join(row, "|"))
 	}
-	equal(t, got, want)
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	assert.Equal(t, got, want)
 }
 
 // newUser creates an account with the grants, such as "select on t", and returns its URL.

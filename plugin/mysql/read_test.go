@@ -10,6 +10,8 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
+	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/database"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -87,10 +89,10 @@ func TestATableIsSplitOnlyIfAskedAndWorthIt(t *testing.T) {
 		d.Exec(t, "create table t (n int primary key, two int not null, e enum('b', 'a'))", "create table small (n int, k int)",
 			"insert into small values (1, 1), (2, 50), (3, null)")
 		series(t, d, "t", "i, i % 2, 'a'", 20000)
-		equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t"}, 20000), []int{20000})
-		equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "two"}, 20000), []int{10000, 10000})
-		equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "small", SplitKey: "k"}, 3), []int{3})
-		fails(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "e"}), Writer: stream.Discard[plugin.Record]()}, "order")
+		assert.Equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t"}, 20000), []int{20000})
+		assert.Equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "two"}, 20000), []int{10000, 10000})
+		assert.Equal(t, taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "small", SplitKey: "k"}, 3), []int{3})
+		sqltest.Fail(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "e"}), Writer: stream.Discard[plugin.Record]()}, "order")
 	})
 }
 
@@ -101,8 +103,8 @@ func TestShardsAndOtherDatabasesAreRead(t *testing.T) {
 		other.Exec(t, "create table t_02 (n int)", "insert into t_02 values (3)", "create table odd (m int)")
 		run(t, job{Reader: from(d, "t_[00-01],"+other.Name+".t_02"), Writer: into(d, other.Name+".merged")})
 		holds(t, other, "select n from merged order by n", "1", "2", "3")
-		fails(t, job{Reader: from(d, "t_00,"+other.Name+".odd"), Writer: into(other, "merged")})
-		fails(t, job{Reader: from(d, "T_00"), Writer: into(other, "merged")}, "did you mean `t_00`")
+		sqltest.Fail(t, job{Reader: from(d, "t_00,"+other.Name+".odd"), Writer: into(other, "merged")})
+		sqltest.Fail(t, job{Reader: from(d, "T_00"), Writer: into(other, "merged")}, "did you mean `t_00`")
 	})
 }
 
@@ -113,7 +115,7 @@ func TestAColumnThatChangesTypeBetweenTasksFailsTheJob(t *testing.T) {
 			d.Exec(t, "alter table t modify v decimal(5,2)")
 			return nil
 		}}
-		fails(t, job{Reader: from(d, "t"), Writer: stream.Discard[plugin.Record](), Hooks: []container.Hooks{alter}}, `"v" is now of type decimal`)
+		sqltest.Fail(t, job{Reader: from(d, "t"), Writer: stream.Discard[plugin.Record](), Hooks: []container.Hooks{alter}}, `"v" is now of type decimal`)
 	})
 }
 

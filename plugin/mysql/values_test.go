@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/assert"
+	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/mysql"
@@ -89,7 +91,7 @@ func everyType(t *testing.T, d *db) (want []string) {
 func TestEveryTypeIsReadExactly(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		want := everyType(t, d)
-		equal(t, read(t, from(d, "src")), want)
+		assert.Equal(t, read(t, from(d, "src")), want)
 	})
 }
 
@@ -99,13 +101,13 @@ func TestEveryTypeArrivesUnchanged(t *testing.T) {
 		d.Exec(t, "create table copied like src", "create table queried like src")
 		for table, source := range map[string]reader{"copied": from(d, "src"), "created": from(d, "src"), "queried": query(d, "select * from src")} {
 			run(t, job{Reader: source, Writer: into(d, table)})
-			equal(t, read(t, from(d, table)), want)
+			assert.Equal(t, read(t, from(d, table)), want)
 		}
 		holds(t, d, "checksum table copied", d.Name+".copied|"+d.Rows(t, "checksum table src")[0][1])
 
 		const definition = "select column_type, collation_name, is_nullable, column_key from information_schema.columns " +
 			"where table_schema = database() and table_name = ? and column_name <> 'c28' order by ordinal_position"
-		equal(t, d.Rows(t, definition, "created"), d.Rows(t, definition, "src"))
+		assert.Equal(t, d.Rows(t, definition, "created"), d.Rows(t, definition, "src"))
 	})
 }
 
@@ -113,7 +115,7 @@ func TestATableCreatedFromAQueryHoldsItsValues(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		everyType(t, d)
 		run(t, job{Reader: query(d, "select * from src"), Writer: into(d, "created")})
-		equal(t, read(t, query(d, "select * from created order by id")), read(t, query(d, "select * from src")))
+		assert.Equal(t, read(t, query(d, "select * from created order by id")), read(t, query(d, "select * from src")))
 	})
 }
 
@@ -127,7 +129,7 @@ func TestComputedColumnsAreReadExactly(t *testing.T) {
 			"select b from t where id = 1 union all select b from t where id = 2": {"uint 65", "uint 5"},
 			"show tables": {"text t"},
 		} {
-			equal(t, read(t, query(d, text)), want)
+			assert.Equal(t, read(t, query(d, text)), want)
 		}
 	})
 }
@@ -188,7 +190,7 @@ func TestAJobThatRoundsCountsWhatTheServerChanges(t *testing.T) {
 			Writer: mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", Round: true}),
 		})
 		holds(t, d, "select * from t", "a|a\x00|1.13|a|1.3|2024-01-01 10:00:01")
-		equal(t, report.Named, map[string]int64{"rounded": 6})
+		assert.Equal(t, report.Named, map[string]int64{"rounded": 6})
 	})
 }
 
@@ -217,7 +219,7 @@ func TestJSONNumbersKeepTheirValuesOrAreRejected(t *testing.T) {
 
 		changed := records("id,j", row(-1, "123456789012345678901234567890"), row(-2, `{"a":1,"a":2}`), row(-3, "0.12345678901234567890123"))
 		if rejects := runRejecting(t, job{Reader: changed, Writer: into(d, "t")}); !isMariaDB(d) {
-			equal(t, len(rejects), 3)
+			assert.Equal(t, len(rejects), 3)
 		} else {
 			holds(t, d, "select j from t where id = -1", "123456789012345678901234567890")
 		}
@@ -239,7 +241,7 @@ func TestZeroDates(t *testing.T) {
 		} {
 			report := run(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: c.url, Table: "src"}), Writer: into(d, name)})
 			holds(t, d, "select day from "+name+" order by id", c.want, "2024-01-02")
-			equal(t, report.Named, c.counts)
+			assert.Equal(t, report.Named, c.counts)
 		}
 
 		d.Exec(t, "create table strict like src")
@@ -258,10 +260,10 @@ func TestTheHourThatComesTwiceIsKeptApart(t *testing.T) {
 		d.Exec(t, "create view seen as select * from src")
 		for i, source := range []reader{from(d, "src"), from(d, "seen"), query(d, "select * from src"), query(d, "select * from seen")} {
 			if i > 0 && mergesHours(t, d) {
-				fails(t, job{Reader: source, Writer: stream.Discard[plugin.Record]()}, "SET time_zone")
+				sqltest.Fail(t, job{Reader: source, Writer: stream.Discard[plugin.Record]()}, "SET time_zone")
 				continue
 			}
-			equal(t, read(t, source), []string{"instant 2024-11-03T06:30:00.5Z", "instant 2024-11-03T07:30:00.5Z"})
+			assert.Equal(t, read(t, source), []string{"instant 2024-11-03T06:30:00.5Z", "instant 2024-11-03T07:30:00.5Z"})
 		}
 		run(t, job{Reader: from(d, "src"), Writer: into(d, "dst")})
 		holds(t, d, "select unix_timestamp(ts) from dst", "1730615400.500000", "1730619000.500000")
@@ -330,10 +332,10 @@ func TestACharacterThatUnicodeLacksBoundsNoSplit(t *testing.T) {
 		d.Exec(t, "create table t (n int, k varchar(9) charset gbk collate gbk_bin primary key)")
 		series(t, d, "t", "i, concat(if(i <= 9000, _gbk x'A3B1', _gbk x'AAA1'), i)", 20000)
 		j := job{Reader: mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "t", Columns: []string{"n"}, SplitKey: "k"}), Writer: stream.Discard[plugin.Record](), Channels: 4}
-		fails(t, j, `"k"`, "AAA1")
+		sqltest.Fail(t, j, `"k"`, "AAA1")
 
 		d.Exec(t, "update t set k = concat('北', n) where n > 9000")
-		equal(t, len(taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "k"}, 20000)), 4)
+		assert.Equal(t, len(taskSizes(t, d, mysql.ReaderConfig{URL: d.URL, Table: "t", SplitKey: "k"}, 20000)), 4)
 	})
 }
 
@@ -350,13 +352,13 @@ func TestTextThatOutgrowsAPacketAsUTF8IsWhole(t *testing.T) {
 func TestAResultThatTheServerCutsFailsTheJob(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (v text)", "insert into t values (repeat('x', 60000)), (repeat('y', 60000))")
-		equal(t, read(t, query(d, "select length(group_concat(v)) from t")), []string{"int 120001"})
+		assert.Equal(t, read(t, query(d, "select length(group_concat(v)) from t")), []string{"int 120001"})
 		for text, word := range map[string]string{
 			"select group_concat(v) from t": "GROUP_CONCAT", "select repeat(v, 100) from t": "max_allowed_packet",
 			"with recursive r (n) as (select 1 union all select n + 1 from r where n < 5000) select n from r": "ecursi",
 		} {
 			limited := mysql.ReaderConfig{URL: d.URL, Query: text, Session: []string{"set group_concat_max_len = 1024"}}
-			fails(t, job{Reader: mysql.NewReader(limited), Writer: stream.Discard[plugin.Record]()}, word)
+			sqltest.Fail(t, job{Reader: mysql.NewReader(limited), Writer: stream.Discard[plugin.Record]()}, word)
 		}
 	})
 }
@@ -378,14 +380,14 @@ func TestAVectorIsOneOrElseItsBytes(t *testing.T) {
 	onPaths(t, func(t *testing.T, d *db) {
 		vectors := []plugin.Record{plugin.NewRecord(schema, plugin.Bytes([]byte("\x00\x00\x80\x3f\x00\x00\x20\x40")))}
 		run(t, job{Reader: stream.WithSchema(stream.FromSlice(vectors), schema), Writer: into(d, "t")})
-		equal(t, read(t, from(d, "t")), []string{`bytes \x0000803f00002040`})
+		assert.Equal(t, read(t, from(d, "t")), []string{`bytes \x0000803f00002040`})
 
 		_, lacksVectors := d.DB.Exec("create table other (v vector(2))")
 		if typ := d.Rows(t, "describe t")[0][1]; (typ == "vector(2)") != (lacksVectors == nil) {
 			t.Errorf("the column is of type %s", typ)
 		}
 		if lacksVectors == nil {
-			equal(t, len(runRejecting(t, job{Reader: records("v", row("abc"), row(strings.Repeat("a", 40))), Writer: into(d, "t")})), 2)
+			assert.Equal(t, len(runRejecting(t, job{Reader: records("v", row("abc"), row(strings.Repeat("a", 40))), Writer: into(d, "t")})), 2)
 		}
 	})
 }
@@ -400,7 +402,7 @@ func TestLargeValues(t *testing.T) {
 		run(t, job{Reader: records("id,v", rows...), Writer: into(d, "t")})
 		sink := stream.NewCollector[plugin.Record]()
 		run(t, job{Reader: from(d, "t"), Writer: sink})
-		equal(t, len(sink.Records()[2].Get(1).Bytes()), 5<<20)
+		assert.Equal(t, len(sink.Records()[2].Get(1).Bytes()), 5<<20)
 
 		d.Exec(t, "truncate t")
 		upsert := mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", Mode: "upsert"})
@@ -422,5 +424,5 @@ func TestATableOfOneColumnKeepsEmptyTextAndNull(t *testing.T) {
 func TestOtherWarningsDoNotHideThatARecursionWasCut(t *testing.T) {
 	d := newDatabase(t, testserver.MariaDB, true)
 	const noisy = "with recursive r (n) as (select 1 union all select n + 1 from r where n < 5000 and concat(n, 'x') > 0) select n from r"
-	fails(t, job{Reader: query(d, noisy), Writer: stream.Discard[plugin.Record]()}, "max_recursive_iterations")
+	sqltest.Fail(t, job{Reader: query(d, noisy), Writer: stream.Discard[plugin.Record]()}, "max_recursive_iterations")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/sqlcore/sqltest"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -64,14 +65,14 @@ func TestExactlyTheRowsThatTheTableRefusesAreRejected(t *testing.T) {
 			}
 			rows = append(rows, r)
 		}
-		fails(t, job{Reader: records("id,p,n,v", rows...), Writer: into(d, "t")}, "record 2", "Duplicate entry")
+		sqltest.Fail(t, job{Reader: records("id,p,n,v", rows...), Writer: into(d, "t")}, "record 2", "Duplicate entry")
 		holds(t, d, "select count(*) from t", "0")
 
 		columns := map[string]int{}
 		for _, reject := range runRejecting(t, job{Reader: records("id,p,n,v", rows...), Writer: into(d, "t")}) {
 			columns[reject.Column]++
 		}
-		equal(t, columns, map[string]int{"": 100, "p": 50, "v": 50})
+		assert.Equal(t, columns, map[string]int{"": 100, "p": 50, "v": 50})
 		holds(t, d, "select count(*), sum(id % 20 between 1 and 4), max(v) from t", "800|0|a")
 	})
 }
@@ -86,7 +87,7 @@ func TestRefusalsWithRareNumbersAreRejects(t *testing.T) {
 			bad = append(bad, "too long")
 		}
 		for _, v := range bad {
-			equal(t, len(runRejecting(t, job{Reader: records("v", row("a"), row(v)), Writer: into(d, "t")})), 1)
+			assert.Equal(t, len(runRejecting(t, job{Reader: records("v", row("a"), row(v)), Writer: into(d, "t")})), 1)
 		}
 		holds(t, d, "select distinct v from t", "a")
 	})
@@ -125,7 +126,7 @@ func TestAWarningCountsEvenIfTheServerListsNone(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (v varchar(3))")
 		w := mysql.NewWriter(mysql.WriterConfig{URL: d.URL, Table: "t", Session: []string{"set max_error_count = 0, sql_notes = 0"}})
-		equal(t, len(runRejecting(t, job{Reader: records("v", row("a"), row("😀")), Writer: w})), 1)
+		assert.Equal(t, len(runRejecting(t, job{Reader: records("v", row("a"), row("😀")), Writer: w})), 1)
 		holds(t, d, "select v from t", "a")
 	})
 }
@@ -190,7 +191,7 @@ func TestATriggerMayFillAColumnThatIsLeftOut(t *testing.T) {
 func TestAViewIsNotRefreshed(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (id int primary key)", "insert into t values (9)", "create view seen as select * from t")
-		fails(t, job{Reader: records("id", row(1)), Writer: writing(d.URL, "seen", database.Refresh)}, "is a view")
+		sqltest.Fail(t, job{Reader: records("id", row(1)), Writer: writing(d.URL, "seen", database.Refresh)}, "is a view")
 		holds(t, d, "select * from t", "9")
 	})
 }
@@ -216,15 +217,16 @@ func TestNamesNeedNoQuotesAndStayNames(t *testing.T) {
 			strings.Split(names, ",")...)
 		holds(t, d, "select * from `订单 ?`", "1|2|3|4|5")
 		holds(t, d, "select count(*) from t", "0")
-		equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "order", Columns: []string{"key", "concat(`group`, '!')", "7"}})),
+		assert.Equal(t, read(t, mysql.NewReader(mysql.ReaderConfig{URL: d.URL, Table: "order", Columns: []string{"key", "concat(`group`, '!')", "7"}})),
 			[]string{"text 2|text 1!|int 7"})
-		fails(t, job{Reader: records(strings.Repeat("x", 65), row(1)), Writer: into(d, "long")}, "64 characters")
+
+		sqltest.Fail(t, job{Reader: records(strings.Repeat("x", 65), row(1)), Writer: into(d, "long")}, "64 characters")
 	})
 }
 
 func TestColumnsThatDifferOnlyInCaseAreExplained(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
-		fails(t, job{Reader: records("id,ID", row(1, 2)), Writer: into(d, "t")}, `"ID"`, "name of its own")
+		sqltest.Fail(t, job{Reader: records("id,ID", row(1, 2)), Writer: into(d, "t")}, `"ID"`, "name of its own")
 	})
 }
 
@@ -260,14 +262,14 @@ func TestTableGrantsSuffice(t *testing.T) {
 			holds(t, d, "select id from dst", "1", "2")
 		}
 		for _, mode := range []database.Mode{database.Upsert, database.Refresh} {
-			fails(t, job{Reader: source, Writer: mysql.NewWriter(mysql.WriterConfig{URL: url, Table: "dst", Mode: mode, PreSQL: []string{"delete from dst"}})}, "dst")
+			sqltest.Fail(t, job{Reader: source, Writer: mysql.NewWriter(mysql.WriterConfig{URL: url, Table: "dst", Mode: mode, PreSQL: []string{"delete from dst"}})}, "dst")
 			holds(t, d, "select id from dst", "1", "2")
 		}
 
 		url = newUser(t, d, "select on src", "select, insert, update on dst")
 		run(t, job{Reader: source, Writer: writing(url, "dst", database.Upsert)})
 		url = newUser(t, d, "select on src", "select, delete on dst")
-		fails(t, job{Reader: source, Writer: mysql.NewWriter(mysql.WriterConfig{URL: url, Table: "dst", PreSQL: []string{"delete from dst"}})}, "INSERT")
+		sqltest.Fail(t, job{Reader: source, Writer: mysql.NewWriter(mysql.WriterConfig{URL: url, Table: "dst", PreSQL: []string{"delete from dst"}})}, "INSERT")
 		holds(t, d, "select id from dst", "1", "2")
 	})
 }
@@ -281,7 +283,7 @@ func TestATableThatRefersToItselfLoads(t *testing.T) {
 			run(t, job{Reader: source, Writer: writing(d.URL, "dst", mode), Channels: 4})
 			holds(t, d, "select count(*), sum(id + boss = 20001) from dst", "20000|20000")
 		}
-		fails(t, job{Reader: records("id,boss", row(-1, -2)), Writer: into(d, "dst")}, "foreign key")
+		sqltest.Fail(t, job{Reader: records("id,boss", row(-1, -2)), Writer: into(d, "dst")}, "foreign key")
 		holds(t, d, "show tables", "digits", "dst", "src")
 	})
 }
@@ -291,9 +293,9 @@ func TestRefreshIsAllOrNothingAndKeepsWhatDependsOnTheTable(t *testing.T) {
 		d.Exec(t, "create table t (id int primary key, v varchar(3))", "insert into t values (1, 'old'), (2, 'old'), (3, 'old')",
 			"create view seen as select * from t", "create trigger up before insert on t for each row set new.v = upper(new.v)")
 		old := func() { holds(t, d, "select v from seen", "old", "old", "old") }
-		fails(t, job{Reader: records("id,v", row(1, "new"), row(1, "new")), Writer: writing(d.URL, "t", database.Refresh)}, "Duplicate")
+		sqltest.Fail(t, job{Reader: records("id,v", row(1, "new"), row(1, "new")), Writer: writing(d.URL, "t", database.Refresh)}, "Duplicate")
 		old()
-		fails(t, job{Reader: records("id,v"), Writer: writing(d.URL, "t", database.Refresh), MinRecords: 1})
+		sqltest.Fail(t, job{Reader: records("id,v"), Writer: writing(d.URL, "t", database.Refresh), MinRecords: 1})
 		old()
 		run(t, job{
 			Reader: records("id,v", row(1, "new"), row(4, "new")), Writer: writing(d.URL, "t", database.Refresh),
@@ -304,7 +306,7 @@ func TestRefreshIsAllOrNothingAndKeepsWhatDependsOnTheTable(t *testing.T) {
 
 		other := d.Server.NewDatabase(t)
 		other.Exec(t, "create table child (id int, foreign key (id) references "+d.Name+".t (id) on delete cascade)", "insert into child values (1)")
-		fails(t, job{Reader: records("id,v", row(1, "a")), Writer: writing(d.URL, "t", database.Refresh)}, "child")
+		sqltest.Fail(t, job{Reader: records("id,v", row(1, "a")), Writer: writing(d.URL, "t", database.Refresh)}, "child")
 		// The catalog hides the child from this user.
 		url := newUser(t, d, "all on "+d.Name+".*")
 		run(t, job{Reader: records("id,v", row(1, "a")), Writer: writing(url, "t", database.Refresh)})
@@ -317,15 +319,15 @@ func TestATableWithoutTransactionsIsNeverWrittenTwice(t *testing.T) {
 		d.Exec(t, "create table src (id int)", "create table dst (id int) engine = MyISAM", "create table mem (id int) engine = MEMORY")
 		series(t, d, "src", "i", 20000)
 		lost := stream.Fault{At: stream.Write, Nth: 3, Err: plugin.Transient(errors.New("the line went dead"))}
-		report := fails(t, job{Reader: from(d, "src"), Writer: stream.FaultyWriter(into(d, "dst"), lost)}, "the line went dead")
+		report := sqltest.Fail(t, job{Reader: from(d, "src"), Writer: stream.FaultyWriter(into(d, "dst"), lost)}, "the line went dead")
 		holds(t, d, "select count(*), count(distinct id) from dst", fmt.Sprintf("%d|%[1]d", report.Written))
 
 		d.Exec(t, "truncate dst", "create view near as select id from dst d", "create view far as select id from near")
-		fails(t, job{Reader: from(d, "src"), Writer: into(d, "far")}, "MyISAM; name the table under it")
+		sqltest.Fail(t, job{Reader: from(d, "src"), Writer: into(d, "far")}, "MyISAM; name the table under it")
 		holds(t, d, "select count(*) from dst", "0")
 
-		fails(t, job{Reader: from(d, "src"), Writer: writing(d.URL, "dst", database.Refresh)}, "MyISAM")
-		fails(t, job{Name: "memory", Reader: from(d, "src"), Writer: into(d, "mem"), State: container.State{Store: state.Dir(t.TempDir())}}, "MEMORY")
+		sqltest.Fail(t, job{Reader: from(d, "src"), Writer: writing(d.URL, "dst", database.Refresh)}, "MyISAM")
+		sqltest.Fail(t, job{Name: "memory", Reader: from(d, "src"), Writer: into(d, "mem"), State: container.State{Store: state.Dir(t.TempDir())}}, "MEMORY")
 	})
 }
 
@@ -333,9 +335,9 @@ func TestATableWithoutTransactionsGetsExactlyTheGoodRows(t *testing.T) {
 	onServers(t, func(t *testing.T, d *db) {
 		want := everyType(t, d)
 		d.Exec(t, "create table dst like src", "alter table dst engine = MyISAM", "insert into dst select * from src where id in (0, 2, 3, 5)")
-		equal(t, len(runRejecting(t, job{Reader: from(d, "src"), Writer: into(d, "dst")})), 4)
-		equal(t, read(t, query(d, "select * from dst order by id")), read(t, query(d, "select * from src")))
-		equal(t, slices.Sorted(slices.Values(read(t, from(d, "dst")))), want)
+		assert.Equal(t, len(runRejecting(t, job{Reader: from(d, "src"), Writer: into(d, "dst")})), 4)
+		assert.Equal(t, read(t, query(d, "select * from dst order by id")), read(t, query(d, "select * from src")))
+		assert.Equal(t, slices.Sorted(slices.Values(read(t, from(d, "dst")))), want)
 	})
 }
 
@@ -348,7 +350,7 @@ func TestOverlappingUpsertsSurviveDeadlocks(t *testing.T) {
 			shards = append(shards, mysql.Shard{URL: d.URL, Query: fmt.Sprintf("select id, %d task from src order by rand(%[1]d)", i)})
 		}
 		report := runRetrying(t, job{Reader: mysql.NewReader(mysql.ReaderConfig{Shards: shards}), Writer: writing(d.URL, "dst", database.Upsert), Channels: 8})
-		equal(t, report.Written, 32000)
+		assert.Equal(t, report.Written, 32000)
 		holds(t, d, "select count(*), min(task) from dst", "4000|7")
 	})
 }
@@ -378,7 +380,7 @@ func TestTheVictimOfADeadlockIsRetriedWhole(t *testing.T) {
 		}()
 		report := runRetrying(t, job{Reader: records("id", row(1), row(2)), Writer: into(d, "t"), ErrorLimit: container.ErrorLimit{Records: 5}})
 		<-done
-		equal(t, []int{report.Retries, int(report.Rejected)}, []int{1, 0})
+		assert.Equal(t, []int{report.Retries, int(report.Rejected)}, []int{1, 0})
 		holds(t, d, "select id from t", "1", "2")
 	})
 }
@@ -431,7 +433,7 @@ func TestNewTablesStayWithinTheServersLimits(t *testing.T) {
 func TestValueThatAnExpressionOfTheTableRefusesIsAReject(t *testing.T) {
 	onPaths(t, func(t *testing.T, d *db) {
 		d.Exec(t, "create table t (v varchar(20), day date as (str_to_date(v, '%d.%m.%Y')) stored)")
-		equal(t, len(runRejecting(t, job{Reader: records("v", row("01.02.2024"), row("soon")), Writer: into(d, "t")})), 1)
+		assert.Equal(t, len(runRejecting(t, job{Reader: records("v", row("01.02.2024"), row("soon")), Writer: into(d, "t")})), 1)
 		holds(t, d, "select day from t", "2024-02-01")
 	})
 }

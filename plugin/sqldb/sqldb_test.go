@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/ncruces/go-sqlite3"
 	_ "github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/container/state"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
@@ -92,13 +92,6 @@ func run(t *testing.T, j job) container.Report {
 	return report
 }
 
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 var schema = plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "name", Kind: plugin.KindText}}
 
 func record(i int) plugin.Record {
@@ -160,7 +153,7 @@ func TestValuesAndTheirTypesAreKept(t *testing.T) {
 		`select o::text from "Order" o order by id`,
 		`select attname, format_type(atttypid, atttypmod), attnotnull from pg_attribute where attrelid = '"Order"'::regclass and attnum > 0 order by attnum`,
 	} {
-		equal(t, dst.Rows(t, query), src.Rows(t, query))
+		assert.Equal(t, dst.Rows(t, query), src.Rows(t, query))
 	}
 }
 
@@ -182,7 +175,7 @@ func TestParentsAreLoadedFirstOrTheJobIsRefused(t *testing.T) {
 		run(t, job{Reader: from(postgres(src.DB), "tree"), Writer: into(postgres(dst.DB), "", mode)})
 	}
 	for _, table := range []string{"a", "b", "tree"} {
-		equal(t, dst.Rows(t, "select * from "+table+" order by id"), src.Rows(t, "select * from "+table+" order by id"))
+		assert.Equal(t, dst.Rows(t, "select * from "+table+" order by id"), src.Rows(t, "select * from "+table+" order by id"))
 	}
 }
 
@@ -191,9 +184,9 @@ func TestTheZeroDialectCopiesATable(t *testing.T) {
 	db.SetMaxOpenConns(2)
 	pool := &sqldb.DB{DB: db}
 	run(t, job{Reader: from(pool, "src"), Writer: into(pool, "dst", "")})
-	equal(t, testserver.Rows(t, db, "select id, name, quote(other) from dst"), [][]string{{"1", "a", "1.5"}, {"2", "NULL", "X'FF'"}})
+	assert.Equal(t, testserver.Rows(t, db, "select id, name, quote(other) from dst"), [][]string{{"1", "a", "1.5"}, {"2", "NULL", "X'FF'"}})
 	run(t, job{Reader: sqldb.NewReader(sqldb.ReaderConfig{Pool: pool, Query: "select id, name from src order by id desc;"}), Writer: into(pool, "made", "")})
-	equal(t, testserver.Rows(t, db, "select * from made"), [][]string{{"2", "NULL"}, {"1", "a"}})
+	assert.Equal(t, testserver.Rows(t, db, "select * from made"), [][]string{{"2", "NULL"}, {"1", "a"}})
 
 	for word, j := range map[string]job{
 		"no table":    {Reader: from(pool, "nothing"), Writer: into(pool, "dst", "")},
@@ -207,7 +200,7 @@ func TestTheZeroDialectCopiesATable(t *testing.T) {
 			t.Errorf("got %v; want an error with %q", err, word)
 		}
 	}
-	equal(t, db.Stats().InUse, 0)
+	assert.Equal(t, db.Stats().InUse, 0)
 }
 
 func TestADialectsOwnErrorsBecomeRejects(t *testing.T) {
@@ -219,15 +212,15 @@ func TestADialectsOwnErrorsBecomeRejects(t *testing.T) {
 		return err
 	}}}
 	report := run(t, job{Reader: records(0, 1, 1, 3), Writer: into(pool, "t", ""), ErrorLimit: container.ErrorLimit{Records: 1}})
-	equal(t, report.Rejected, 1)
-	equal(t, stored(t, db), []plugin.Record{record(0), record(1), record(3)})
+	assert.Equal(t, report.Rejected, 1)
+	assert.Equal(t, stored(t, db), []plugin.Record{record(0), record(1), record(3)})
 }
 
 func TestUpsertKeepsTheLastRowOfAKey(t *testing.T) {
 	d := testserver.NewDatabase(t, testserver.Postgres)
 	d.Exec(t, "create table t (id bigint primary key, name text)", "insert into t values (1, 'old')")
 	run(t, job{Reader: records(1, 2, 1), Writer: into(postgres(d.DB), "t", database.Upsert)})
-	equal(t, d.Rows(t, "select * from t order by id"), [][]string{{"1", "n2"}, {"2", "n1"}})
+	assert.Equal(t, d.Rows(t, "select * from t order by id"), [][]string{{"1", "n2"}, {"2", "n1"}})
 }
 
 func TestALostCommitIsSettledAndSessionsDoNotLeak(t *testing.T) {
@@ -244,8 +237,8 @@ func TestALostCommitIsSettledAndSessionsDoNotLeak(t *testing.T) {
 		Name: "once", Reader: records(0, 1), State: container.State{Store: state.Dir(t.TempDir())},
 		Writer: sqldb.NewWriter(sqldb.WriterConfig{Pool: postgres(db), Table: "t", Session: []string{"set application_name = 'job'"}}),
 	})
-	equal(t, stored(t, db), []plugin.Record{record(0), record(1)})
-	equal(t, testserver.Rows(t, db, "show application_name"), [][]string{{""}})
+	assert.Equal(t, stored(t, db), []plugin.Record{record(0), record(1)})
+	assert.Equal(t, testserver.Rows(t, db, "show application_name"), [][]string{{""}})
 }
 
 func TestJobFilesChooseADriverByTheURL(t *testing.T) {
@@ -277,7 +270,7 @@ func TestJobFilesChooseADriverByTheURL(t *testing.T) {
 		t.Fatal(err)
 	}
 	run(t, job{Reader: r, Writer: w})
-	equal(t, stored(t, sqlite(t, "attach '"+path+"' as other")), []plugin.Record{record(7)})
+	assert.Equal(t, stored(t, sqlite(t, "attach '"+path+"' as other")), []plugin.Record{record(7)})
 	if opened.Ping() == nil {
 		t.Error("the job left its pool open")
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice-etl/sluice/container/state"
 	"github.com/sluice-etl/sluice/container/state/stateurl"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 )
 
@@ -40,24 +41,17 @@ func onDatabases(t *testing.T, test func(t *testing.T, url string)) {
 	onServers(t, func(t *testing.T, d *testserver.Database) { test(t, d.URL) })
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func tryLock(t *testing.T, url, key string) (state.Journal, error) {
 	t.Helper()
 	store, err := stateurl.Open(url)
-	check(t, err)
+	assert.NoError(t, err)
 	return store.Lock(t.Context(), key)
 }
 
 func lock(t *testing.T, url, key string) state.Journal {
 	t.Helper()
 	j, err := tryLock(t, url, key)
-	check(t, err)
+	assert.NoError(t, err)
 	return j
 }
 
@@ -74,26 +68,26 @@ func TestValuesOutliveTheLockAndKeysAreApart(t *testing.T) {
 		key := "tenant 'é' " + strings.Repeat("x", 300)
 		j, other := lock(t, url, key), lock(t, url, strings.ToUpper(key))
 		for _, name := range []string{"job", "run-1", "run-2", "runner"} {
-			check(t, errors.Join(j.Put(ctx, name, []byte("old")), j.Put(ctx, name, []byte(name))))
+			assert.NoError(t, errors.Join(j.Put(ctx, name, []byte("old")), j.Put(ctx, name, []byte(name))))
 		}
-		check(t, errors.Join(j.Put(ctx, "job", large), other.Put(ctx, "run-1", []byte("other")), j.Delete(ctx, "run-"), j.Unlock(ctx)))
+		assert.NoError(t, errors.Join(j.Put(ctx, "job", large), other.Put(ctx, "run-1", []byte("other")), j.Delete(ctx, "run-"), j.Unlock(ctx)))
 
 		j = lock(t, url, key)
 		names, err := j.Names(ctx, "")
-		check(t, err)
+		assert.NoError(t, err)
 		if diff := cmp.Diff([]string{"job", "runner"}, slices.Sorted(slices.Values(names))); diff != "" {
 			t.Error(diff)
 		}
 		holds(t, j, "job", large)
 		holds(t, j, "run-1", nil)
 		holds(t, other, "run-1", []byte("other"))
-		check(t, errors.Join(j.Unlock(ctx), other.Unlock(ctx)))
+		assert.NoError(t, errors.Join(j.Unlock(ctx), other.Unlock(ctx)))
 	})
 }
 
 func TestALiveRunExcludesAnotherAndADeadOneDoesNot(t *testing.T) {
 	if url := os.Getenv("SLUICE_TEST_HOLD"); url != "" {
-		check(t, lock(t, url, "job").Put(t.Context(), "job", []byte("halfway")))
+		assert.NoError(t, lock(t, url, "job").Put(t.Context(), "job", []byte("halfway")))
 		fmt.Println("locked")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
@@ -104,18 +98,18 @@ func TestALiveRunExcludesAnotherAndADeadOneDoesNot(t *testing.T) {
 		holder.Env = append(os.Environ(), "SLUICE_TEST_HOLD="+url)
 		_, inErr := holder.StdinPipe()
 		out, outErr := holder.StdoutPipe()
-		check(t, errors.Join(inErr, outErr, holder.Start()))
+		assert.NoError(t, errors.Join(inErr, outErr, holder.Start()))
 		if line, _ := bufio.NewReader(out).ReadString('\n'); line != "locked\n" {
 			t.Errorf("the holder printed %q", line)
 		}
 		if _, err := tryLock(t, url, "job"); !errors.Is(err, state.ErrLocked) {
 			t.Errorf("while it lives, got %v", err)
 		}
-		check(t, holder.Process.Kill())
+		assert.NoError(t, holder.Process.Kill())
 		_ = holder.Wait()
 		j := lock(t, url, "job")
 		holds(t, j, "job", []byte("halfway"))
-		check(t, j.Unlock(t.Context()))
+		assert.NoError(t, j.Unlock(t.Context()))
 	})
 }
 
@@ -124,15 +118,15 @@ func TestARunThatLosesItsConnectionGoesOnUnlessAnotherHasRun(t *testing.T) {
 		ctx, p := t.Context(), testserver.NewProxy(t, d.Server.Addr)
 		j := lock(t, d.URLAt(p.Addr), "job")
 		p.CutAll()
-		check(t, j.Put(ctx, "job", []byte("first")))
+		assert.NoError(t, j.Put(ctx, "job", []byte("first")))
 
 		p.CutAll()
 		second := lock(t, d.URL, "job")
-		check(t, errors.Join(second.Put(ctx, "job", []byte("second")), second.Unlock(ctx)))
+		assert.NoError(t, errors.Join(second.Put(ctx, "job", []byte("second")), second.Unlock(ctx)))
 		if err := j.Put(ctx, "job", []byte("stale")); !errors.Is(err, state.ErrLocked) {
 			t.Errorf("after another run, got %v", err)
 		}
-		check(t, j.Unlock(ctx))
+		assert.NoError(t, j.Unlock(ctx))
 		if got := d.Value(t, "select value from sluice_state"); got != "second" {
 			t.Errorf("the state is %q", got)
 		}
@@ -147,14 +141,14 @@ func TestARunThatKeepsItsLockNoticesAnotherOwner(t *testing.T) {
 		if err := j.Put(t.Context(), "job", []byte("stale")); !errors.Is(err, state.ErrLocked) {
 			t.Errorf("got %v", err)
 		}
-		check(t, j.Unlock(t.Context()))
+		assert.NoError(t, j.Unlock(t.Context()))
 	})
 }
 
 func TestDatabasesOfOneServerDoNotShareLocks(t *testing.T) {
 	onServers(t, func(t *testing.T, d *testserver.Database) {
 		a, b := lock(t, d.URL, "job"), lock(t, d.Server.NewDatabase(t).URL, "job")
-		check(t, errors.Join(a.Unlock(t.Context()), b.Unlock(t.Context())))
+		assert.NoError(t, errors.Join(a.Unlock(t.Context()), b.Unlock(t.Context())))
 	})
 }
 

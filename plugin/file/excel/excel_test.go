@@ -17,6 +17,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
@@ -40,14 +41,14 @@ func book(t *testing.T, start string, rows [][]any, edits ...func(*excelize.File
 	t.Helper()
 	f, path := excelize.NewFile(), t.TempDir()+"/a.xlsx"
 	column, number, err := excelize.SplitCellName(start)
-	Must(t, err)
+	assert.NoError(t, err)
 	for i, row := range rows {
-		Must(t, f.SetSheetRow("Sheet1", fmt.Sprint(column, number+i), &row))
+		assert.NoError(t, f.SetSheetRow("Sheet1", fmt.Sprint(column, number+i), &row))
 	}
 	for _, edit := range edits {
-		Must(t, edit(f))
+		assert.NoError(t, edit(f))
 	}
-	Must(t, errors.Join(f.SaveAs(path), f.Close()))
+	assert.NoError(t, errors.Join(f.SaveAs(path), f.Close()))
 	return path
 }
 
@@ -65,8 +66,8 @@ func TestCellsKeepTheirTypes(t *testing.T) {
 		{1, 0.1 + 0.2, "00501", true, at, 1, "2024-03-05"},
 		{int64(9007199254740993), 2, "12", nil, at.Truncate(24 * time.Hour), " n/a", "2024-03-06"},
 	}, formatted("E3", "yyyy-mm-dd")), Format{})
-	Equal(t, got.Kinds(), "int:int float:float64 code:text bool:bool at:timestamp mixed:text iso:date")
-	Equal(t, got.Rows(), []string{
+	assert.Equal(t, got.Kinds(), "int:int float:float64 code:text bool:bool at:timestamp mixed:text iso:date")
+	assert.Equal(t, got.Rows(), []string{
 		"int=1 float=0.3 code=00501 bool=true at=2024-03-05 10:00:01.25 mixed=1 iso=2024-03-05",
 		"int=9007199254740993 float=2 code=12 bool=NULL at=2024-03-05 00:00:00 mixed= n/a iso=2024-03-06",
 	})
@@ -97,43 +98,43 @@ func TestAFormatSaysWhatANumberIs(t *testing.T) {
 		{code: "yyyy-mm-dd", raw: "20240305", want: "20240305"},
 	} {
 		v, err := styleOfCode(c.code).number([]byte(c.raw), c.date1904)
-		Must(t, err)
-		Equal(t, v.String(), c.want)
+		assert.NoError(t, err)
+		assert.Equal(t, v.String(), c.want)
 	}
 	_, err := builtInStyle(14).number([]byte("60"), false)
-	Mentions(t, err, "29 February 1900")
+	assert.Mentions(t, err, "29 February 1900")
 	_, err = builtInStyle(14).number([]byte("-18260"), false)
-	Mentions(t, err, "before the workbook's first day")
+	assert.Mentions(t, err, "before the workbook's first day")
 }
 
 func TestTheTableIsFoundOrTheDoubtIsNamed(t *testing.T) {
 	table := [][]any{{"id", " name "}, {1, "a"}, nil, {" ", ""}, {2, "b"}}
 	want := []string{"id=1 name=a", "id=2 name=b"}
-	Equal(t, ReadFile(t, book(t, "C4", table), Format{}).Rows(), want)
-	Equal(t, ReadFile(t, book(t, "A1", append([][]any{{"Orders"}, {"March"}, nil}, table...)), Format{}).Rows(), want)
+	assert.Equal(t, ReadFile(t, book(t, "C4", table), Format{}).Rows(), want)
+	assert.Equal(t, ReadFile(t, book(t, "A1", append([][]any{{"Orders"}, {"March"}, nil}, table...)), Format{}).Rows(), want)
 
 	doubtful := book(t, "A1", [][]any{{"Printed", "today"}, {"id", "name", "more"}, {1, "a", 2}})
-	Mentions(t, ReadFile(t, doubtful, Format{}).Err, `"skipRows": 1`)
-	Equal(t, ReadFile(t, doubtful, Format{SkipRows: 1}).Rows(), []string{"id=1 name=a more=2"})
+	assert.Mentions(t, ReadFile(t, doubtful, Format{}).Err, `"skipRows": 1`)
+	assert.Equal(t, ReadFile(t, doubtful, Format{SkipRows: 1}).Rows(), []string{"id=1 name=a more=2"})
 
 	years := book(t, "A1", [][]any{{"Sales"}, nil, {"region", 2023, 2024}, {"north", 1, 2}})
-	Mentions(t, ReadFile(t, years, Format{}).Err, `"skipRows": 2`)
-	Equal(t, ReadFile(t, years, Format{SkipRows: 2}).Rows(), []string{"region=north 2023=1 2024=2"})
+	assert.Mentions(t, ReadFile(t, years, Format{}).Err, `"skipRows": 2`)
+	assert.Equal(t, ReadFile(t, years, Format{SkipRows: 2}).Rows(), []string{"region=north 2023=1 2024=2"})
 
 	bare := book(t, "A1", [][]any{{1, nil, 2}})
-	Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
-	Equal(t, ReadFile(t, bare, Format{Header: HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
-	Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
+	assert.Mentions(t, ReadFile(t, bare, Format{}).Err, `"header"`)
+	assert.Equal(t, ReadFile(t, bare, Format{Header: HeaderAbsent}).Rows(), []string{"column1=1 column2=NULL column3=2"})
+	assert.Equal(t, ReadFile(t, book(t, "A1", [][]any{{nil, "n", "n"}, {0, 1, 2}}), Format{}).Rows(), []string{"column1=0 n=1 n_2=2"})
 }
 
 func TestAListWithARemarkBesideItIsNoTitle(t *testing.T) {
 	list := book(t, "A1", [][]any{{"name"}, {"Ada"}, {"Bo", "has left"}, {"Cy"}})
-	Mentions(t, ReadFile(t, list, Format{}).Err, `"skipRows": 2`, `"header": true`)
-	Equal(t, len(ReadFile(t, list, Format{Header: HeaderPresent}).Records), 3)
-	Mentions(t, ReadFile(t, book(t, "A1", [][]any{{nil, nil, "Staff"}, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Err, `"skipRows": 1`)
+	assert.Mentions(t, ReadFile(t, list, Format{}).Err, `"skipRows": 2`, `"header": true`)
+	assert.Equal(t, len(ReadFile(t, list, Format{Header: HeaderPresent}).Records), 3)
+	assert.Mentions(t, ReadFile(t, book(t, "A1", [][]any{{nil, nil, "Staff"}, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Err, `"skipRows": 1`)
 
-	Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, nil, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Rows(), []string{"name=Ada town=Ulm"})
-	Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, {"name", "age"}, {"Ada", 36}}), Format{}).Rows(), []string{"name=Ada age=36"})
+	assert.Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, nil, {"name", "town"}, {"Ada", "Ulm"}}), Format{}).Rows(), []string{"name=Ada town=Ulm"})
+	assert.Equal(t, ReadFile(t, book(t, "A1", [][]any{{"Staff"}, {"name", "age"}, {"Ada", 36}}), Format{}).Rows(), []string{"name=Ada age=36"})
 }
 
 func TestSheetsAreChosen(t *testing.T) {
@@ -144,14 +145,14 @@ func TestSheetsAreChosen(t *testing.T) {
 		}
 		return errors.Join(err, f.SetSheetVisible("Hidden", false))
 	})
-	Mentions(t, ReadFile(t, path, Format{}).Err, `the sheets "Orders", "Totals" all have rows`)
+	assert.Mentions(t, ReadFile(t, path, Format{}).Err, `the sheets "Orders", "Totals" all have rows`)
 	covered := book(t, "A1", [][]any{{"Exported today"}}, func(f *excelize.File) error {
 		_, err := f.NewSheet("Data")
 		return errors.Join(err, f.SetSheetCol("Data", "A1", &[]any{"id", 7}))
 	})
-	Equal(t, ReadFile(t, covered, Format{}).Rows(), []string{"id=7"})
-	Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": %q, "excel": {"sheet": "totals"}}`, path)).Rows(), []string{"from=Totals"})
-	Mentions(t, ReadFile(t, path, Format{Sheet: "Order"}).Err, `"Sheet1", "Hidden", "Orders", "Totals"`)
+	assert.Equal(t, ReadFile(t, covered, Format{}).Rows(), []string{"id=7"})
+	assert.Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": %q, "excel": {"sheet": "totals"}}`, path)).Rows(), []string{"from=Totals"})
+	assert.Mentions(t, ReadFile(t, path, Format{Sheet: "Order"}).Err, `"Sheet1", "Hidden", "Orders", "Totals"`)
 }
 
 // raw returns a workbook with this sheet data and these shared strings.
@@ -166,11 +167,11 @@ func raw(t *testing.T, sheet, shared string, settings ...string) string {
 		"xl/worksheets/sheet1.xml":   "<x:worksheet><x:sheetData>" + sheet + "</x:sheetData></x:worksheet>",
 	} {
 		part, err := w.Create(name)
-		Must(t, err)
+		assert.NoError(t, err)
 		_, err = io.WriteString(part, content)
-		Must(t, err)
+		assert.NoError(t, err)
 	}
-	Must(t, w.Close())
+	assert.NoError(t, w.Close())
 	return Save(t, "a.xlsx", archive.String())
 }
 
@@ -183,16 +184,16 @@ func TestFormulasRichTextAndOtherProgramsXML(t *testing.T) {
 		<row><c><f>1+1</f><v/></c></row>
 		<row><c r="D7"><v>1</v></c></row>`, `<si/><si><r><rPr><b/></rPr><t>東</t></r><r><t>京</t></r><rPh><t>トウキョウ</t></rPh></si>`)
 	got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, SampleRows: 4}), 1)
-	Equal(t, got.Rows(), []string{"東京=3", "東京=\tA<b>", "東京=#N/A", "東京=2024-03-05 10:00:00"})
-	Mentions(t, got.Rejects, "a.xlsx row 6", "no stored result", "cell D7 lies outside the table")
+	assert.Equal(t, got.Rows(), []string{"東京=3", "東京=\tA<b>", "東京=#N/A", "東京=2024-03-05 10:00:00"})
+	assert.Mentions(t, got.Rejects, "a.xlsx row 6", "no stored result", "cell D7 lies outside the table")
 }
 
 func TestAZeroThatOnlyStandsInForAFormulasResultIsRejected(t *testing.T) {
 	const sheet = `<row><c t="s"><v>0</v></c></row><row><c><v>0</v></c></row><row><c><f>1+1</f><v>2</v></c></row><row><c><f>A2</f><v>0</v></c></row>`
-	Equal(t, ReadFile(t, raw(t, sheet, "<si><t>n</t></si>"), Format{}).Rows(), []string{"n=0", "n=2", "n=0"})
+	assert.Equal(t, ReadFile(t, raw(t, sheet, "<si><t>n</t></si>"), Format{}).Rows(), []string{"n=0", "n=2", "n=0"})
 	got := ReadFile(t, raw(t, sheet, "<si><t>n</t></si>", `<calcPr fullCalcOnLoad="1"/>`), Format{})
-	Equal(t, got.Rows(), []string{"n=0", "n=2"})
-	Mentions(t, got.Rejects, "row 4", "no stored result")
+	assert.Equal(t, got.Rows(), []string{"n=0", "n=2"})
+	assert.Mentions(t, got.Rejects, "row 4", "no stored result")
 }
 
 func TestSharedStringsBeyondMemoryWaitOnDisk(t *testing.T) {
@@ -200,13 +201,13 @@ func TestSharedStringsBeyondMemoryWaitOnDisk(t *testing.T) {
 	defer table.close()
 	text := func(i int) []byte { return bytes.Repeat(fmt.Append(nil, i), i%5000) }
 	for i := range 4000 {
-		Must(t, table.add(text(i)))
+		assert.NoError(t, table.add(text(i)))
 	}
-	Equal(t, table.spilled > 0 && len(table.tail) > 0, true)
+	assert.Equal(t, table.spilled > 0 && len(table.tail) > 0, true)
 	for i := range 4000 {
 		got, err := table.appendString([]byte("x"), i)
-		Must(t, err)
-		Equal(t, bytes.Equal(got[1:], text(i)), true)
+		assert.NoError(t, err)
+		assert.Equal(t, bytes.Equal(got[1:], text(i)), true)
 	}
 }
 
@@ -221,7 +222,7 @@ func TestWhatIsNoWorkbookIsNamed(t *testing.T) {
 		raw(t, `<row><c r="XFE1"><v>4</v></c></row>`, ""):     "out of place",
 		raw(t, "<row><c><v>"+strings.Repeat("1", 2<<20), ""):  "more than 1048576 bytes",
 	} {
-		Mentions(t, ReadFile(t, path, Format{}).Err, "a.xlsx", want)
+		assert.Mentions(t, ReadFile(t, path, Format{}).Err, "a.xlsx", want)
 	}
 }
 
@@ -253,17 +254,17 @@ func TestAnotherLibrarySeesRealValuesOrExactText(t *testing.T) {
 		rec := plugin.NewRecord(schema, Value(t, c.kind, c.value))
 		path, _ := WriteFile(t, Format{Sheet: "R&D", Round: c.round}, Source(schema, rec), 1)
 		f, err := excelize.OpenFile(path)
-		Must(t, err)
+		assert.NoError(t, err)
 		shown, err1 := f.GetCellValue("R&D", "A2")
 		cell, err2 := f.GetCellType("R&D", "A2")
 		formula, err3 := f.GetCellFormula("R&D", "A2")
-		Must(t, errors.Join(err1, err2, err3, f.Close()))
+		assert.NoError(t, errors.Join(err1, err2, err3, f.Close()))
 		if c.show == "" {
 			c.show = c.value
 		}
-		Equal(t, []any{shown, cell, formula}, []any{c.show, c.cell, ""})
+		assert.Equal(t, []any{shown, cell, formula}, []any{c.show, c.cell, ""})
 		if back := ReadFile(t, path, Format{}); !c.round {
-			Equal(t, back.Rows(), []string{"v=" + strings.Replace(c.value, "12.50", "12.5", 1)})
+			assert.Equal(t, back.Rows(), []string{"v=" + strings.Replace(c.value, "12.50", "12.5", 1)})
 		}
 	}
 }
@@ -272,7 +273,7 @@ func TestTextFromCSVBecomesRealValuesOnlyUnchanged(t *testing.T) {
 	csv := Save(t, "a.csv", "n,f,b\n1,0.41902539234357306,TRUE\n2,1e-05,FALSE\n00501,+1,yes\n")
 	path, _ := WriteFile(t, Format{}, file.NewReader(file.ReaderConfig{Path: csv, SampleRows: 2}), 1)
 	got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, SampleRows: 2}), 1)
-	Equal(t, got.Records, []plugin.Record{
+	assert.Equal(t, got.Records, []plugin.Record{
 		plugin.NewRecord(got.Schema, plugin.Int(1), plugin.Float64(0.41902539234357306), plugin.Bool(true)),
 		plugin.NewRecord(got.Schema, plugin.Int(2), plugin.Float64(1e-05), plugin.Bool(false)),
 		plugin.NewRecord(got.Schema, plugin.Text("00501"), plugin.Text("+1"), plugin.Text("yes")),
@@ -288,25 +289,25 @@ func TestBytesAndTextThatLooksLikeThemStayApart(t *testing.T) {
 	}
 	path, _ := WriteFile(t, Format{}, Source(schema, want...), 1)
 	got := ReadFile(t, path, Format{})
-	Equal(t, got.Kinds(), "text:text bytes:bytes")
-	Equal(t, got.Records, want)
+	assert.Equal(t, got.Kinds(), "text:text bytes:bytes")
+	assert.Equal(t, got.Records, want)
 	swapped := map[string]plugin.Type{"text": {Kind: plugin.KindBytes}, "bytes": {Kind: plugin.KindText}}
 	got = Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, Types: swapped}), 1)
-	Equal(t, got.Records[2], plugin.NewRecord(schema, plugin.Bytes([]byte("A")), plugin.Text(`\x41`)))
+	assert.Equal(t, got.Records[2], plugin.NewRecord(schema, plugin.Bytes([]byte("A")), plugin.Text(`\x41`)))
 }
 
 func TestRowsThatShowNothingSurvive(t *testing.T) {
 	schema := plugin.Schema{{Name: "v", Kind: plugin.KindText}}
 	records := []plugin.Record{plugin.NewRecord(schema), plugin.NewRecord(schema, plugin.Text("")), plugin.NewRecord(schema, plugin.Text(" ")), plugin.NewRecord(schema)}
 	path, _ := WriteFile(t, Format{}, Source(schema, records...), 2)
-	Equal(t, ReadFile(t, path, Format{}).Records, records)
+	assert.Equal(t, ReadFile(t, path, Format{}).Records, records)
 }
 
 func TestASheetIsNeverCutShort(t *testing.T) {
 	schema := plugin.Schema{{Name: "v", Kind: plugin.KindInt}}
 	source := stream.WithSchema(stream.Generate(maxRows, func(_ int64, rec *plugin.Record) { rec.Reset(schema) }), schema)
 	err := Copy(t, source, file.NewWriter(file.WriterConfig{Path: t.TempDir() + "/a.xlsx", Format: Format{}}), 2).Err
-	Mentions(t, err, "only 1048576 rows") // the header is one
+	assert.Mentions(t, err, "only 1048576 rows") // the header is one
 }
 
 func TestAddaxPlugins(t *testing.T) {
@@ -314,11 +315,11 @@ func TestAddaxPlugins(t *testing.T) {
 	schema := plugin.Schema{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}}
 	row := plugin.NewRecord(schema, plugin.Int(math.MaxInt64), plugin.Value{}, plugin.Bytes([]byte(" test ")), plugin.UnixInstant(0, 0))
 	for range 2 {
-		Must(t, WriteWith(t, Factories(), "excelwriter", fmt.Sprintf(`{"path": %q, "fileName": "test", "header": ["长度"]}`, dir), Source(schema, row, row), 2))
+		assert.NoError(t, WriteWith(t, Factories(), "excelwriter", fmt.Sprintf(`{"path": %q, "fileName": "test", "header": ["长度"]}`, dir), Source(schema, row, row), 2))
 	}
 	got := ReadWith(t, Factories(), "excelreader", fmt.Sprintf(`{"path": %q, "header": true, "skipRows": 1}`, dir+"/.."))
-	Equal(t, got.Rows(), []string{"column1=9223372036854775807 column2=NULL column3=test column4=1970-01-01 08:00:00"})
-	Mentions(t, WriteWith(t, Factories(), "excelwriter", `{"path": "x", "fileName": "a.xls"}`, Source(schema), 1), "fileName")
+	assert.Equal(t, got.Rows(), []string{"column1=9223372036854775807 column2=NULL column3=test column4=1970-01-01 08:00:00"})
+	assert.Mentions(t, WriteWith(t, Factories(), "excelwriter", `{"path": "x", "fileName": "a.xls"}`, Source(schema), 1), "fileName")
 }
 
 // FuzzText checks that any text is written as XML, and read back the same.
@@ -331,10 +332,10 @@ func FuzzText(f *testing.F) {
 			return
 		}
 		cell, err := appendText([]byte("<c"), []byte(text), plainStyle)
-		Must(t, errors.Join(err, xml.Unmarshal(cell, new(struct{}))))
+		assert.NoError(t, errors.Join(err, xml.Unmarshal(cell, new(struct{}))))
 		s := xmlScanner{r: bytes.NewReader(cell)}
-		Must(t, errors.Join(s.next(), s.next(), s.readString("is")))
-		Equal(t, string(s.text), text)
+		assert.NoError(t, errors.Join(s.next(), s.next(), s.readString("is")))
+		assert.Equal(t, string(s.text), text)
 	})
 }
 

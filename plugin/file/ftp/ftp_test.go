@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -78,7 +79,7 @@ func start(t *testing.T, kind string) (Store, string) {
 		certificate = newCertificate(t)
 		var err error
 		store.TLS, err = tlsParams{CAFile: certificate}.config(true)
-		Must(t, err)
+		assert.NoError(t, err)
 	}
 	for _, python := range []string{"python3", "/usr/bin/python3"} {
 		if exec.Command(python, "-c", "import pyftpdlib, OpenSSL").Run() == nil {
@@ -98,22 +99,22 @@ func newCertificate(t *testing.T) string {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, Subject: pkix.Name{CommonName: "test"}}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	Must(t, err)
+	assert.NoError(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	Must(t, err)
+	assert.NoError(t, err)
 	return Save(t, "server.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 }
 
 func TestFTPSLogsInOnlyToATrustedServer(t *testing.T) {
 	read := func(kind, scheme, params string) Result {
 		store, root := start(t, kind)
-		Must(t, os.WriteFile(root+"/a.csv", []byte("id\n7\n"), 0o600))
+		assert.NoError(t, os.WriteFile(root+"/a.csv", []byte("id\n7\n"), 0o600))
 		return ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": "%s://ada@%s/a.csv", "ftp": {"password": %q%s}}`, scheme, store.Host, password, params))
 	}
-	Equal(t, read("secure", "ftps", `, "anyCertificate": true`).Rows(), []string{"id=7"})
-	Mentions(t, read("secure", "ftps", "").Err, "unknown authority", "caFile")
-	Mentions(t, read("current", "ftps", "").Err, "AUTH")
-	Mentions(t, read("current", "ftp", `, "anyCertificate": true`).Err, "in the clear")
+	assert.Equal(t, read("secure", "ftps", `, "anyCertificate": true`).Rows(), []string{"id=7"})
+	assert.Mentions(t, read("secure", "ftps", "").Err, "unknown authority", "caFile")
+	assert.Mentions(t, read("current", "ftps", "").Err, "AUTH")
+	assert.Mentions(t, read("current", "ftp", `, "anyCertificate": true`).Err, "in the clear")
 }
 
 func TestServers(t *testing.T) {
@@ -127,7 +128,7 @@ func TestServers(t *testing.T) {
 
 func TestATransferThatTheServerGivesUpIsNoEndOfFile(t *testing.T) {
 	store, root := start(t, "current")
-	Must(t, os.WriteFile(root+"/unreadable", []byte("1,a\n2,b\n"), 0o600))
+	assert.NoError(t, os.WriteFile(root+"/unreadable", []byte("1,a\n2,b\n"), 0o600))
 	if got, err := storetest.Get(t.Context(), storetest.Connect(t, store), "unreadable"); !errors.Is(err, plugin.ErrTransient) || errors.Is(err, io.EOF) {
 		t.Errorf("read %q: %v", got, err)
 	}
@@ -135,8 +136,8 @@ func TestATransferThatTheServerGivesUpIsNoEndOfFile(t *testing.T) {
 
 func TestAConfirmationDoesNotHideABrokenTransfer(t *testing.T) {
 	done := &textproto.Error{Code: 250}
-	Must(t, confirmed(errors.Join(errors.Join(done))))
-	Equal(t, errors.Is(confirmed(errors.Join(net.ErrClosed, errors.Join(done))), net.ErrClosed), true)
+	assert.NoError(t, confirmed(errors.Join(errors.Join(done))))
+	assert.Equal(t, errors.Is(confirmed(errors.Join(net.ErrClosed, errors.Join(done))), net.ErrClosed), true)
 }
 
 func TestLostAndSilentSessions(t *testing.T) {
@@ -157,15 +158,15 @@ func TestLostAndSilentSessions(t *testing.T) {
 
 func TestLoginAndNamesStayText(t *testing.T) {
 	store, root := start(t, "current")
-	Must(t, os.WriteFile(root+"/a.csv", []byte("id\n7\n"), 0o600))
+	assert.NoError(t, os.WriteFile(root+"/a.csv", []byte("id\n7\n"), 0o600))
 	_, err := storetest.Connect(t, store).Stat(t.Context(), "x\r\nDELE a.csv")
-	Mentions(t, err, "CR or LF")
+	assert.Mentions(t, err, "CR or LF")
 	read := func(login string) Result {
 		return ReadWith(t, file.Factories(Extension()), "filereader", fmt.Sprintf(`{"path": "ftp://%s@%s/~/*.csv"}`, login, store.Host))
 	}
-	Equal(t, read("ada:canary-9%40x%2F").Rows(), []string{"id=7"})
+	assert.Equal(t, read("ada:canary-9%40x%2F").Rows(), []string{"id=7"})
 	err = read("ada:canary-wrong").Err
-	if Mentions(t, err, `logging in as "ada"`, "530"); errors.Is(err, plugin.ErrTransient) || strings.Contains(fmt.Sprint(err), "canary") {
+	if assert.Mentions(t, err, `logging in as "ada"`, "530"); errors.Is(err, plugin.ErrTransient) || strings.Contains(fmt.Sprint(err), "canary") {
 		t.Errorf("transient, or with the password: %v", err)
 	}
 }
@@ -193,13 +194,13 @@ func TestDataXPluginsOverBothProtocols(t *testing.T) {
 			schema := plugin.Schema{{Name: "id", Kind: plugin.KindInt}, {Name: "day", Kind: plugin.KindDate}}
 			source := Source(schema, plugin.NewRecord(schema, plugin.Int(7), plugin.UnixDate(19000)))
 			for range 2 {
-				Must(t, WriteWith(t, Factories(), "ftpwriter", params(`"fileName": "a", "suffix": ".gz", "writeMode": "truncate", "dateFormat": "yyyy.MM.dd"`), source, 1))
+				assert.NoError(t, WriteWith(t, Factories(), "ftpwriter", params(`"fileName": "a", "suffix": ".gz", "writeMode": "truncate", "dateFormat": "yyyy.MM.dd"`), source, 1))
 			}
 			if names, _ := filepath.Glob(localDir + "/*"); len(names) != 1 || !regexp.MustCompile(`/a__[0-9a-f_]{36}\.gz$`).MatchString(names[0]) {
 				t.Errorf("wrote %q", names)
 			}
 			got := ReadWith(t, Factories(), "ftpreader", params(`"column": [{"index": 1, "type": "date", "format": "yyyy.MM.dd"}, {"index": 0, "type": "long"}]`))
-			Equal(t, got.Rows(), []string{"column1=2022-01-08 00:00:00 column2=7"})
+			assert.Equal(t, got.Rows(), []string{"column1=2022-01-08 00:00:00 column2=7"})
 		})
 	}
 }

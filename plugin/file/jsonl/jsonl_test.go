@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
@@ -42,9 +43,9 @@ func TestSplitAndSinglePassReadsAgreeAndSoDoesDuckDB(t *testing.T) {
 	csv, _ := WriteFile(t, csv.Format{}, Orders(20_000), 1)
 	for _, format := range []Format{{}, {Array: true}} {
 		path := t.TempDir() + "/orders"
-		Equal(t, RoundTrip(t, format, nil, path, 20_000) > 1, !format.Array)
-		Equal(t, DuckDB(t, sums, "json", path), DuckDB(t, sums, "csv", csv))
-		Equal(t, json.Valid([]byte(Load(t, path))), format.Array)
+		assert.Equal(t, RoundTrip(t, format, nil, path, 20_000) > 1, !format.Array)
+		assert.Equal(t, DuckDB(t, sums, "json", path), DuckDB(t, sums, "csv", csv))
+		assert.Equal(t, json.Valid([]byte(Load(t, path))), format.Array)
 	}
 }
 
@@ -53,7 +54,7 @@ func read(t *testing.T, format Format, text string) Result {
 	t.Helper()
 	got := ReadFile(t, Save(t, "a.jsonl", text), format)
 	trickled := Read(t, file.NewReader(file.ReaderConfig{From: iotest.OneByteReader(strings.NewReader(text)), Format: format}), 1)
-	Equal(t, trickled.Records, got.Records)
+	assert.Equal(t, trickled.Records, got.Records)
 	return got
 }
 
@@ -61,7 +62,7 @@ func TestLayoutsGiveTheSameRows(t *testing.T) {
 	const a, b = `{"id":1,"tags":["x}",{"y":"\""}]}`, `{"id":2,"tags":null}`
 	pretty := func(text string) string {
 		var out bytes.Buffer
-		Must(t, json.Indent(&out, []byte(text), "", "\t"))
+		assert.NoError(t, json.Indent(&out, []byte(text), "", "\t"))
 		return out.String()
 	}
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(a+"\r\n"+b, ""), "\x00") + "\x00"
@@ -83,11 +84,11 @@ func TestLayoutsGiveTheSameRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := read(t, Format{}, text)
-			Equal(t, append(got.Rows(), got.Rejects...), []string{`id=1 tags=["x}",{"y":"\""}]`, "id=2 tags=NULL"})
+			assert.Equal(t, append(got.Rows(), got.Rejects...), []string{`id=1 tags=["x}",{"y":"\""}]`, "id=2 tags=NULL"})
 		})
 	}
 	for _, text := range []string{pretty(`{"n":{"rows":1},"d":{"rows":[` + a + "," + b + `]},"z":2}`), `{"d":{"rows":` + a + "}}\n" + `{"d":{"rows":[` + b + "]}}"} {
-		Equal(t, len(read(t, Format{Root: "d.rows"}, text).Records), 2)
+		assert.Equal(t, len(read(t, Format{Root: "d.rows"}, text).Records), 2)
 	}
 }
 
@@ -96,25 +97,25 @@ func TestTypesAreInferredAndValuesKept(t *testing.T) {
 {"big":-1,"huge":1,"price":2.00,"f":1e-07,"zip":"10001","digits":"13","word":"false","day":"2024-03-06","at":"2024-03-05T10:00:00+08:00","mixed":"1","any":"x","none":null}
 `
 	got := read(t, Format{}, text)
-	Equal(t, got.Kinds(), "big:int huge:decimal price:decimal f:float64 zip:text digits:text word:text day:date at:instant mixed:text any:json none:text")
+	assert.Equal(t, got.Kinds(), "big:int huge:decimal price:decimal f:float64 zip:text digits:text word:text day:date at:instant mixed:text any:json none:text")
 	path, _ := WriteFile(t, Format{}, Source(got.Schema, got.Records...), 1)
-	Equal(t, Load(t, path), text)
+	assert.Equal(t, Load(t, path), text)
 	got = read(t, Format{}, `{"a":1E5,"b":"NaN","c":NaN}`+"\n"+`{"a":2.5,"b":1.5,"c":-Infinity}`)
-	Equal(t, append(got.Rows(), got.Kinds()), []string{"a=100000 b=NaN c=NaN", "a=2.5 b=1.5 c=-Infinity", "a:float64 b:float64 c:float64"})
+	assert.Equal(t, append(got.Rows(), got.Kinds()), []string{"a=100000 b=NaN c=NaN", "a=2.5 b=1.5 c=-Infinity", "a:float64 b:float64 c:float64"})
 }
 
 func TestLateValuesKeepTheirOwnKind(t *testing.T) {
 	const text = `{"n":1,"s":"a"}` + "\n" + `{"n":"12","s":3}` + "\n" + `{"n":1.5,"s":{"k":true}}` + "\n" + `{"n":1e+99999,"s":false}` + "\n"
 	from := file.NewReader(file.ReaderConfig{Path: Save(t, "a", text+`{"new":null}`+"\n"+`{"new":1}`), Format: Format{}, SampleRows: 1})
 	path, rejects := WriteFile(t, Format{}, from, 1)
-	Equal(t, Load(t, path), text+`{"n":null,"s":null}`+"\n")
-	Mentions(t, rejects, "line 6", `"new"`, "sampleRows")
+	assert.Equal(t, Load(t, path), text+`{"n":null,"s":null}`+"\n")
+	assert.Mentions(t, rejects, "line 6", `"new"`, "sampleRows")
 }
 
 func TestTextFromCSVBecomesNumbersOnlyUnchanged(t *testing.T) {
 	from := file.NewReader(file.ReaderConfig{Path: Save(t, "a.csv", "n,f,b\n1,1.5e-05,TRUE\n00501,+1,yes\n"), SampleRows: 1})
 	path, _ := WriteFile(t, Format{}, from, 1)
-	Equal(t, Load(t, path), `{"n":1,"f":1.5e-05,"b":true}`+"\n"+`{"n":"00501","f":"+1","b":"yes"}`+"\n")
+	assert.Equal(t, Load(t, path), `{"n":1,"f":1.5e-05,"b":true}`+"\n"+`{"n":"00501","f":"+1","b":"yes"}`+"\n")
 }
 
 func TestABrokenLineIsRejectedAlone(t *testing.T) {
@@ -132,8 +133,8 @@ func TestABrokenLineIsRejectedAlone(t *testing.T) {
 	} {
 		for number, text := range []string{line + "\n" + `{"id":1}` + "\n" + `{"id":2}`, `{"id":1}` + "\n" + line + "\n" + `{"id":2}`} {
 			got := read(t, Format{}, text)
-			Equal(t, got.Rows(), []string{"id=1", "id=2"})
-			Mentions(t, got.Rejects, fmt.Sprint("a.jsonl line ", number+1), want)
+			assert.Equal(t, got.Rows(), []string{"id=1", "id=2"})
+			assert.Mentions(t, got.Rejects, fmt.Sprint("a.jsonl line ", number+1), want)
 		}
 	}
 }
@@ -147,7 +148,7 @@ func TestABrokenDocumentFailsAtItsLine(t *testing.T) {
 		"id,name\n1,a":                  "must be a JSON object",
 		"":                              `declare them in "types"`,
 	} {
-		Mentions(t, read(t, Format{}, text).Err, "a.jsonl", want)
+		assert.Mentions(t, read(t, Format{}, text).Err, "a.jsonl", want)
 	}
 }
 
@@ -159,26 +160,26 @@ func (e endless) Read(p []byte) (int, error) {
 
 func TestLimitsRefuseQuickly(t *testing.T) {
 	from := io.MultiReader(strings.NewReader(`{"id":1}`+"\n"+`{"id":"`), endless('x'))
-	Mentions(t, Read(t, file.NewReader(file.ReaderConfig{From: from, Format: Format{}, SampleRows: 1}), 1).Err, "line 2", "64 MiB")
-	Mentions(t, ReadFile(t, Save(t, "a", `{"a":`+strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)+"}"), Format{}).Err, "depth")
+	assert.Mentions(t, Read(t, file.NewReader(file.ReaderConfig{From: from, Format: Format{}, SampleRows: 1}), 1).Err, "line 2", "64 MiB")
+	assert.Mentions(t, ReadFile(t, Save(t, "a", `{"a":`+strings.Repeat("[", 20_000)+strings.Repeat("]", 20_000)+"}"), Format{}).Err, "depth")
 	var wide strings.Builder
 	for i := range maxColumns + 1 {
 		fmt.Fprintf(&wide, `{"k%d":1}`+"\n", i)
 	}
-	Mentions(t, ReadFile(t, Save(t, "a", wide.String()), Format{}).Err, "different members")
+	assert.Mentions(t, ReadFile(t, Save(t, "a", wide.String()), Format{}).Err, "different members")
 }
 
 func TestARejectInALaterSplitHasItsLineInTheFile(t *testing.T) {
 	line := `{"note":"` + strings.Repeat("x", 1000) + `"}` + "\n"
 	got := Read(t, file.NewReader(file.ReaderConfig{Path: Save(t, "a", strings.Repeat(line, 3000)+"oops\n"), Format: Format{}}), 2)
-	Equal(t, got.Tasks, 2)
-	Mentions(t, got.Rejects, "line 3001")
+	assert.Equal(t, got.Tasks, 2)
+	assert.Mentions(t, got.Rejects, "line 3001")
 }
 
 func TestNestedValuesStayOnOneLine(t *testing.T) {
 	schema := plugin.Schema{{Name: `a"b`, Kind: plugin.KindJSON}}
 	path, _ := WriteFile(t, Format{}, Source(schema, plugin.NewRecord(schema, plugin.JSON("{\r\n \"k\": 1.0\n}"))), 1)
-	Equal(t, Load(t, path), `{"a\"b":{"k":1.0}}`+"\n")
+	assert.Equal(t, Load(t, path), `{"a\"b":{"k":1.0}}`+"\n")
 }
 
 func TestScalarsOfAJSONColumnComeBackAsJSON(t *testing.T) {
@@ -191,24 +192,24 @@ func TestScalarsOfAJSONColumnComeBackAsJSON(t *testing.T) {
 		got := Result{Schema: schema, Records: want}
 		for range 2 {
 			path, _ := WriteFile(t, format, Source(got.Schema, got.Records...), 1)
-			Equal(t, DuckDB(t, "SELECT count(*), min(j) FILTER (j LIKE '1%%') FROM read_json('%s', columns = {j: text})", path), "6|123")
+			assert.Equal(t, DuckDB(t, "SELECT count(*), min(j) FILTER (j LIKE '1%%') FROM read_json('%s', columns = {j: text})", path), "6|123")
 			got = ReadFile(t, path, format)
-			Equal(t, got.Kinds(), "j:json")
-			Equal(t, got.Records, want)
+			assert.Equal(t, got.Kinds(), "j:json")
+			assert.Equal(t, got.Records, want)
 		}
 	}
-	Equal(t, read(t, Format{}, "{ \"a\" :\t\"x\" , \"b\": null\t}").Rows(), []string{"a=x b=NULL"})
+	assert.Equal(t, read(t, Format{}, "{ \"a\" :\t\"x\" , \"b\": null\t}").Rows(), []string{"a=x b=NULL"})
 }
 
 func TestOnlyTheMarkAsItIsWrittenMakesJSON(t *testing.T) {
 	got := read(t, Format{}, "{\n\"a\": \"x\" \t ,\n\"b\":\"y\" \t  ,\n\"c\":null \t \n}")
-	Equal(t, got.Rows(), []string{"a=x b=y c=NULL"})
+	assert.Equal(t, got.Rows(), []string{"a=x b=y c=NULL"})
 }
 
 func TestAMarkBeyondTheSampleIsWrittenAgain(t *testing.T) {
 	const lines = `{"a":{},"b":1}` + "\n" + `{"a":null` + jsonMark + `,"b":"123"` + jsonMark + "}\n"
 	path, _ := WriteFile(t, Format{}, file.NewReader(file.ReaderConfig{Path: Save(t, "a", lines), Format: Format{}, SampleRows: 1}), 1)
-	Equal(t, Load(t, path), lines)
+	assert.Equal(t, Load(t, path), lines)
 }
 
 func TestARejectsFileLoadsAgain(t *testing.T) {
@@ -216,44 +217,44 @@ func TestARejectsFileLoadsAgain(t *testing.T) {
 	lines := []exchanger.Reject{{Op: exchanger.OpRead, Err: errors.New("broken"), Raw: []byte("1,2")}}
 	for _, rec := range want {
 		record, err := rec.MarshalJSON()
-		Must(t, err)
+		assert.NoError(t, err)
 		lines = append(lines, exchanger.Reject{Table: "orders", Column: "id", Op: exchanger.OpWrite, Err: errors.New("taken"), Record: record})
 	}
 	var text bytes.Buffer
 	for _, line := range lines {
-		Must(t, json.NewEncoder(&text).Encode(line))
+		assert.NoError(t, json.NewEncoder(&text).Encode(line))
 	}
 	got := read(t, Format{}, text.String())
-	Equal(t, got.Rows(), Result{Records: want}.Rows())
-	Equal(t, got.Kinds(), Result{Schema: OrderSchema()}.Kinds())
-	Mentions(t, got.Rejects, "line 1", `no member "record"`)
-	Mentions(t, read(t, Format{Root: "$"}, text.String()).Kinds(), "cause:text")
+	assert.Equal(t, got.Rows(), Result{Records: want}.Rows())
+	assert.Equal(t, got.Kinds(), Result{Schema: OrderSchema()}.Kinds())
+	assert.Mentions(t, got.Rejects, "line 1", `no member "record"`)
+	assert.Mentions(t, read(t, Format{Root: "$"}, text.String()).Kinds(), "cause:text")
 }
 
 func TestColumnsArePickedByPath(t *testing.T) {
 	path := Save(t, "a.ndjson", `{"id":1,"a":{"b":[5,6]},"x.y":"dotted"}`+"\n"+`{"a":"flat","other":0}`)
 	params := fmt.Sprintf(`{"path": %q, "jsonl": {"columns": ["id", "$.a.b[1]", "['x.y']"]}}`, path)
-	Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", params).Rows(), []string{"id=1 $.a.b[1]=6 x.y=dotted", "id=NULL $.a.b[1]=NULL x.y=NULL"})
+	assert.Equal(t, ReadWith(t, file.Factories(Extension()), "filereader", params).Rows(), []string{"id=1 $.a.b[1]=6 x.y=dotted", "id=NULL $.a.b[1]=NULL x.y=NULL"})
 	got := read(t, Format{Columns: []string{"a", "a.b", "$"}}, `{"a": {"b":1}}`+"\n"+`{"a":{"b":1,"b":2}}`+"\n"+`{"a":1,"z":}`)
-	Equal(t, got.Rows(), []string{`a={"b":1} a.b=1 $={"a":{"b":1}}`})
-	Mentions(t, got.Rejects, `two members called "b"`, "line 3")
+	assert.Equal(t, got.Rows(), []string{`a={"b":1} a.b=1 $={"a":{"b":1}}`})
+	assert.Mentions(t, got.Rejects, `two members called "b"`, "line 3")
 	for _, path := range []string{"$..id", "a[?(@.b)]", "a[*].b", "a[-1]", "a.length()"} {
-		Mentions(t, ReadFile(t, Save(t, "a", "{}"), Format{Columns: []string{path}}).Err, "columns[0]")
+		assert.Mentions(t, ReadFile(t, Save(t, "a", "{}"), Format{Columns: []string{path}}).Err, "columns[0]")
 	}
 }
 
 func TestAddaxReader(t *testing.T) {
 	dir := t.TempDir()
-	Must(t, os.WriteFile(filepath.Join(dir, "lines.json"), []byte(`{"id":"7","score":{"math":92.50},"on":"2020-09-05"}`), 0o600))
-	Must(t, os.WriteFile(filepath.Join(dir, "doc.json"), []byte("{\n"+`"result": [{"id":1}, {"id":2,"name":null}, {"id":3,"name":"c"}]}`), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "lines.json"), []byte(`{"id":"7","score":{"math":92.50},"on":"2020-09-05"}`), 0o600))
+	assert.NoError(t, os.WriteFile(filepath.Join(dir, "doc.json"), []byte("{\n"+`"result": [{"id":1}, {"id":2,"name":null}, {"id":3,"name":"c"}]}`), 0o600))
 	read := func(name, columns string) Result {
 		return ReadWith(t, Factories(), "jsonfilereader", fmt.Sprintf(`{"path": %q, "singleLine": false, "column": [%s]}`, filepath.Join(dir, name), columns))
 	}
 	got := read("l*.json", `{"index": "$.id", "type": "long"}, {"index": "$.score.math", "type": "double"}, {"index": "$.on", "type": "date"}, {"value": 5, "type": "long"}`)
-	Equal(t, got.Rows(), []string{"column1=7 column2=92.50 column3=2020-09-05 00:00:00 column4=5"})
+	assert.Equal(t, got.Rows(), []string{"column1=7 column2=92.50 column3=2020-09-05 00:00:00 column4=5"})
 	got = read("doc.json", `{"index": "$.result[*].id", "type": "long"}, {"index": "$.result[*].name", "type": "string"}`)
-	Equal(t, got.Rows(), []string{"column1=1 column2=NULL", "column1=2 column2=NULL", "column1=3 column2=c"})
-	Mentions(t, read("doc.json", `{"index": "$.a[*].id", "type": "long"}, {"index": "$.b[*].id", "type": "long"}`).Err, "column[1].index", "one array")
+	assert.Equal(t, got.Rows(), []string{"column1=1 column2=NULL", "column1=2 column2=NULL", "column1=3 column2=c"})
+	assert.Mentions(t, read("doc.json", `{"index": "$.a[*].id", "type": "long"}, {"index": "$.b[*].id", "type": "long"}`).Err, "column[1].index", "one array")
 }
 
 // FuzzScanner compares the scanner with jsontext.
@@ -277,10 +278,10 @@ func FuzzScanner(f *testing.F) {
 		}
 		value := jsontext.Value(text)
 		if valid := value.IsValid(jsontext.AllowDuplicateNames(true)) && value.Kind() == '{'; !valid {
-			Equal(t, s.err != nil || lenient, true)
+			assert.Equal(t, s.err != nil || lenient, true)
 			return
 		}
-		Must(t, s.err)
+		assert.NoError(t, s.err)
 		var want []string
 		d := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true))
 		for _, _ = d.ReadToken(); d.PeekKind() != '}'; {
@@ -289,7 +290,7 @@ func FuzzScanner(f *testing.F) {
 			raw, _ := d.ReadValue()
 			want = append(want, string(raw))
 		}
-		Equal(t, got, want)
+		assert.Equal(t, got, want)
 	})
 }
 

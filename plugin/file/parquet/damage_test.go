@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	. "github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 )
@@ -32,7 +33,7 @@ type onePage struct {
 func (p onePage) read(t *testing.T) Result {
 	with := func(v any, fields string) []byte {
 		data, err := marshal(v)
-		Must(t, err)
+		assert.NoError(t, err)
 		return slices.Insert(data, len(data)-1, []byte(fields)...)
 	}
 	header := format.PageHeader{CompressedPageSize: int32(len(p.body)), UncompressedPageSize: int32(len(p.body))}
@@ -61,7 +62,7 @@ func (p onePage) read(t *testing.T) Result {
 
 func deltas(t *testing.T, numbers ...int32) []byte {
 	encoded, err := new(delta.BinaryPackedEncoding).EncodeInt32(nil, numbers)
-	Must(t, err)
+	assert.NoError(t, err)
 	return encoded
 }
 
@@ -71,23 +72,23 @@ func TestUnknownFieldsAreSkipped(t *testing.T) {
 	for _, p := range []onePage{{inHeader: extension}, {inFooter: strings.Replace(extension, "\x00", "\xff", 1)}} {
 		p.physical, p.rows, p.body = format.Int32, 1, []byte{7, 0, 0, 0}
 		got := p.read(t)
-		Must(t, got.Err)
-		Equal(t, got.Rows(), []string{"v=7"})
+		assert.NoError(t, got.Err)
+		assert.Equal(t, got.Rows(), []string{"v=7"})
 	}
 }
 
 func TestAKeyOfTheMetadataNeedsNoValue(t *testing.T) {
 	const pairs = "\x09\x0a\x3c" + "\x18\x01a\x00" + "\x18\x01b\x18\x01c\x00" + "\x18\x01d\x00"
 	got := onePage{physical: format.Int32, rows: 1, body: []byte{7, 0, 0, 0}, inFooter: pairs}.read(t)
-	Must(t, got.Err)
-	Equal(t, got.Rows(), []string{"v=7"})
+	assert.NoError(t, got.Err)
+	assert.Equal(t, got.Rows(), []string{"v=7"})
 }
 
 func TestPrefixedStringsMayBeFollowedByPadding(t *testing.T) {
 	a, b := strings.Repeat("a", 100), strings.Repeat("b", 100)
 	body := slices.Concat(deltas(t, 0, 2), deltas(t, 100, 100), []byte(a+b), make([]byte, 8))
 	got := onePage{physical: format.ByteArray, encoding: format.DeltaByteArray, rows: 2, body: body}.read(t)
-	Equal(t, got.Records, []plugin.Record{plugin.NewRecord(got.Schema, plugin.Bytes([]byte(a))), plugin.NewRecord(got.Schema, plugin.Bytes([]byte("aa"+b)))})
+	assert.Equal(t, got.Records, []plugin.Record{plugin.NewRecord(got.Schema, plugin.Bytes([]byte(a))), plugin.NewRecord(got.Schema, plugin.Bytes([]byte("aa"+b)))})
 }
 
 func TestADamagedPageGivesNoValuesAndTakesLittleMemory(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -42,22 +43,22 @@ func TestEveryCodecRoundTripsAndDuckDBAgrees(t *testing.T) {
 	var sums []string
 	for _, codec := range []string{"snappy", "zstd", "gzip", "lz4", "none"} {
 		path := t.TempDir() + "/orders.parquet"
-		Equal(t, RoundTrip(t, Format{Codec: codec, RowGroupRows: 11_000}, nil, path, 50_000) > 1, true)
+		assert.Equal(t, RoundTrip(t, Format{Codec: codec, RowGroupRows: 11_000}, nil, path, 50_000) > 1, true)
 		sums = append(sums, DuckDB(t, "SELECT count(*), count(note), sum(hash(t)) FROM '%s' t", path))
 	}
 	path, _ := WriteFile(t, csv.Format{}, Orders(50_000), 1)
 	want := DuckDB(t, "SELECT count(*), count(note), sum(hash(t)) FROM read_csv('%s', types = {'amount': 'decimal(12,2)'}) t", path)
-	Equal(t, slices.Compact(sums), []string{want})
+	assert.Equal(t, slices.Compact(sums), []string{want})
 }
 
 // sameAsDuckDB reads path, writes it again, and has DuckDB compare the two.
 func sameAsDuckDB(t *testing.T, path string) {
 	t.Helper()
 	read := ReadFile(t, path, Format{})
-	Must(t, read.Err)
-	Equal(t, read.Rejects, nil)
+	assert.NoError(t, read.Err)
+	assert.Equal(t, read.Rejects, nil)
 	ours, rejects := WriteFile(t, Format{}, Source(read.Schema, read.Records...), 1)
-	Equal(t, rejects, nil)
+	assert.Equal(t, rejects, nil)
 	var same []string
 	for _, c := range read.Schema {
 		if c.Kind == plugin.KindJSON {
@@ -67,12 +68,12 @@ func sameAsDuckDB(t *testing.T, path string) {
 		}
 	}
 	got := DuckDB(t, "SELECT count(*), count(*) FILTER (%s) FROM '%s' a POSITIONAL JOIN '%s' b", strings.Join(same, " AND "), path, ours)
-	Equal(t, got, fmt.Sprintf("%d|%[1]d", len(read.Records)))
+	assert.Equal(t, got, fmt.Sprintf("%d|%[1]d", len(read.Records)))
 }
 
 func TestApachesFilesReadAsDuckDBReadsThem(t *testing.T) {
 	paths, _ := filepath.Glob(testserver.NeedData(t, "data", "parquet") + "/*.parquet")
-	Equal(t, len(paths) > 0, true)
+	assert.Equal(t, len(paths) > 0, true)
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			sameAsDuckDB(t, path)
@@ -83,8 +84,8 @@ func TestApachesFilesReadAsDuckDBReadsThem(t *testing.T) {
 			text := map[string]plugin.Type{"*": {Kind: plugin.KindText}}
 			want := Read(t, file.NewReader(file.ReaderConfig{Path: expected, Types: text}), 1)
 			got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}, Types: text}), 1)
-			Equal(t, len(want.Records) > 0, true)
-			Equal(t, got.Records, want.Records)
+			assert.Equal(t, len(want.Records) > 0, true)
+			assert.Equal(t, got.Records, want.Records)
 		})
 	}
 }
@@ -112,9 +113,9 @@ func TestDuckDBsFilesReadRight(t *testing.T) {
 func TestValuesWithoutAKindOfTheirOwn(t *testing.T) {
 	path := t.TempDir() + "/duck.parquet"
 	DuckDB(t, "COPY (SELECT interval '14 months 3 days 4.005 seconds' AS i, 'infinity'::date AS d, '-infinity'::timestamp AS t) TO '%s'", path)
-	Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"i=P14M3DT4.005S d=infinity t=-infinity"})
+	assert.Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"i=P14M3DT4.005S d=infinity t=-infinity"})
 	for half, want := range map[string]float64{"\x00\x3c": 1, "\x00\xc1": -2.5, "\x01\x00": 0x1p-24, "\xff\x7b": 65504, "\x00\xfc": math.Inf(-1)} {
-		Equal(t, decodeFloat16([]byte(half)).Float(), want)
+		assert.Equal(t, decodeFloat16([]byte(half)).Float(), want)
 	}
 }
 
@@ -127,7 +128,7 @@ func TestSplitsInsideRowGroupsAgreeWithOnePass(t *testing.T) {
 		want := ReadFile(t, path, Format{})
 		for _, channels := range []int{2, 7} {
 			got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}), channels)
-			Must(t, got.Err)
+			assert.NoError(t, got.Err)
 			if got.Tasks != channels || len(got.Records) != 100_000 || !slices.EqualFunc(got.Records, want.Records, plugin.Record.Equal) {
 				t.Errorf("%d channels read %d other records in %d tasks", channels, len(got.Records), got.Tasks)
 			}
@@ -148,10 +149,10 @@ func TestLargePagesAreReadInWindows(t *testing.T) {
 			out := &checkingSender{t: t}
 			s, group := senderOf([]byte(Load(t, path)), out)
 			s.rows.unpacker.largePage = 0
-			Must(t, s.sendRows(group, first, group.NumRows))
-			Equal(t, slices.EqualFunc(out.sent, want.Records[first:], plugin.Record.Equal), true)
+			assert.NoError(t, s.sendRows(group, first, group.NumRows))
+			assert.Equal(t, slices.EqualFunc(out.sent, want.Records[first:], plugin.Record.Equal), true)
 			for _, c := range s.rows.chunks {
-				Equal(t, c.blocks.next > 1, inBlocks)
+				assert.Equal(t, c.blocks.next > 1, inBlocks)
 			}
 		}
 	}
@@ -159,7 +160,7 @@ func TestLargePagesAreReadInWindows(t *testing.T) {
 	DuckDB(t, "COPY (SELECT repeat(i::text, 80) FROM range(100000) r(i)) TO '%s'", path) // a page of 40 MB
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	Must(t, Copy(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}), stream.Discard[plugin.Record](), 1).Err)
+	assert.NoError(t, Copy(t, file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}), stream.Discard[plugin.Record](), 1).Err)
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 10<<20 {
 		t.Errorf("reading took %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
@@ -192,10 +193,10 @@ func TestARowGroupIsCutOnlyToFeedTheChannels(t *testing.T) {
 	for groupRows, want := range map[int64]int{10_000: 6, 60_000: 2} {
 		path, _ := WriteFile(t, Format{Codec: "none", RowGroupRows: groupRows}, Orders(60_000), 1)
 		source, err := file.NewReader(file.ReaderConfig{Path: path, Format: Format{}}).Open(t.Context(), plugin.Env{Channels: 2, Logger: slog.New(slog.DiscardHandler)})
-		Must(t, err)
+		assert.NoError(t, err)
 		splits, err := source.Split(t.Context(), 64)
-		Must(t, errors.Join(err, source.Close(t.Context())))
-		Equal(t, len(splits), want)
+		assert.NoError(t, errors.Join(err, source.Close(t.Context())))
+		assert.Equal(t, len(splits), want)
 	}
 }
 
@@ -225,8 +226,8 @@ func TestDuckDBReadsEachKind(t *testing.T) {
 		schema := plugin.Schema{c.column}
 		rec := plugin.NewRecord(schema, Value(t, c.column.Kind, c.text))
 		path, _ := WriteFile(t, Format{}, Source(schema, rec), 1)
-		Equal(t, DuckDB(t, "SELECT typeof(v), v FROM '%s'", path), c.duck)
-		Equal(t, ReadFile(t, path, Format{}).Records, []plugin.Record{rec})
+		assert.Equal(t, DuckDB(t, "SELECT typeof(v), v FROM '%s'", path), c.duck)
+		assert.Equal(t, ReadFile(t, path, Format{}).Records, []plugin.Record{rec})
 	}
 }
 
@@ -238,9 +239,9 @@ func TestTimesHaveBothAnnotations(t *testing.T) {
 		time.Millisecond: "INT32|TIME_MILLIS|true", time.Microsecond: "INT64|TIME_MICROS|true", time.Nanosecond: "INT64|NULL|true",
 	} {
 		path, _ := WriteFile(t, Format{TimeUnit: unit}, Source(schema, rec), 1)
-		Equal(t, DuckDB(t, "SELECT type, converted_type, logical_type LIKE 'TimeType(isAdjustedToUTC=0%%' FROM parquet_schema('%s') WHERE name = 'v'", path), want)
-		Equal(t, DuckDB(t, "FROM '%s'", path), "23:59:59.999")
-		Equal(t, ReadFile(t, path, Format{}).Records, []plugin.Record{rec})
+		assert.Equal(t, DuckDB(t, "SELECT type, converted_type, logical_type LIKE 'TimeType(isAdjustedToUTC=0%%' FROM parquet_schema('%s') WHERE name = 'v'", path), want)
+		assert.Equal(t, DuckDB(t, "FROM '%s'", path), "23:59:59.999")
+		assert.Equal(t, ReadFile(t, path, Format{}).Records, []plugin.Record{rec})
 	}
 }
 
@@ -252,16 +253,16 @@ func TestWhatCannotBeStoredIsRejectedAndItsNeighboursStayInStep(t *testing.T) {
 	source := Source(schema, row("a", "1", "2024-01-01 00:00"), row("nan", "NaN", "2024-01-01 00:00"), row("long", "1.25", "2024-01-01 00:00"),
 		row("nanos", "1", "2024-01-01 00:00:00.000000001"), row("far", "-2.5", "2262-04-11 23:47:16.854776"))
 	path, rejects := WriteFile(t, Format{}, source, 1)
-	Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"id=a n=1.0 at=2024-01-01 00:00:00", "id=far n=-2.5 at=2262-04-11 23:47:16.854776"})
-	Mentions(t, rejects, "no NaN", "digits would be lost", `"timeUnit": "ns"`)
+	assert.Equal(t, ReadFile(t, path, Format{}).Rows(), []string{"id=a n=1.0 at=2024-01-01 00:00:00", "id=far n=-2.5 at=2262-04-11 23:47:16.854776"})
+	assert.Mentions(t, rejects, "no NaN", "digits would be lost", `"timeUnit": "ns"`)
 	_, rejects = WriteFile(t, Format{TimeUnit: time.Nanosecond}, source, 1)
-	Mentions(t, rejects[2:], "1677 to 2262")
+	assert.Mentions(t, rejects[2:], "1677 to 2262")
 }
 
 func TestALateValueOfAnInferredColumnIsNeverBent(t *testing.T) {
 	for _, late := range []string{"1.5", "n/a", "00501"} {
 		from := file.NewReader(file.ReaderConfig{Path: Save(t, "a.csv", "n\n1\n2\n"+late+"\n"), SampleRows: 2})
-		Mentions(t, Copy(t, from, file.NewWriter(file.WriterConfig{Path: t.TempDir() + "/a", Format: Format{}}), 1).Err, late, `"types"`)
+		assert.Mentions(t, Copy(t, from, file.NewWriter(file.WriterConfig{Path: t.TempDir() + "/a", Format: Format{}}), 1).Err, late, `"types"`)
 	}
 }
 
@@ -273,7 +274,7 @@ func TestStatisticsNeverHideARow(t *testing.T) {
 	for _, name := range []string{"u32", "u64", "i8", "i64", "b", "f64", "d4", "d38", "day", "id", "text"} {
 		got := DuckDB(t, "SELECT stats_min_value, stats_max_value, stats_null_count FROM parquet_metadata('%s') WHERE path_in_schema = '%s' AND row_group_id = 1", path, name)
 		want := DuckDB(t, "SELECT min(%[1]s), max(%[1]s), count(*) - count(%[1]s) FROM '%s' WHERE u8 >= 100", name, source)
-		Equal(t, got, want)
+		assert.Equal(t, got, want)
 	}
 }
 
@@ -284,7 +285,7 @@ func TestFloatBoundsAllowForZerosAndNaN(t *testing.T) {
 		records = append(records, plugin.NewRecord(schema, plugin.Float32(float32(f))))
 	}
 	path, _ := WriteFile(t, Format{RowGroupRows: 2}, Source(schema, records...), 1)
-	Equal(t, DuckDB(t, "SELECT stats_min_value, stats_max_value FROM parquet_metadata('%s')", path), "-2.0|-1.0\n-0.0|3.0\nNULL|NULL")
+	assert.Equal(t, DuckDB(t, "SELECT stats_min_value, stats_max_value FROM parquet_metadata('%s')", path), "-2.0|-1.0\n-0.0|3.0\nNULL|NULL")
 }
 
 func TestADictionaryGivesWayWhenValuesStopRepeating(t *testing.T) {
@@ -294,8 +295,8 @@ func TestADictionaryGivesWayWhenValuesStopRepeating(t *testing.T) {
 		records = append(records, plugin.NewRecord(schema, plugin.Int(max(i%3, i-pageRows))))
 	}
 	path, _ := WriteFile(t, Format{}, Source(schema, records...), 1)
-	Equal(t, slices.EqualFunc(ReadFile(t, path, Format{}).Records, records, plugin.Record.Equal), true)
-	Equal(t, DuckDB(t, "SELECT encodings, stats_max_value FROM parquet_metadata('%s')", path), fmt.Sprint("PLAIN, RLE, RLE_DICTIONARY|", 2*pageRows-1))
+	assert.Equal(t, slices.EqualFunc(ReadFile(t, path, Format{}).Records, records, plugin.Record.Equal), true)
+	assert.Equal(t, DuckDB(t, "SELECT encodings, stats_max_value FROM parquet_metadata('%s')", path), fmt.Sprint("PLAIN, RLE, RLE_DICTIONARY|", 2*pageRows-1))
 	sameAsDuckDB(t, path)
 }
 
@@ -303,13 +304,13 @@ func TestFilesAreMatchedByName(t *testing.T) {
 	dir := t.TempDir()
 	DuckDB(t, `COPY (SELECT 1 AS id, 'a' AS name) TO '%[1]s/1.parquet'; COPY (SELECT 'b' AS name, unnest([2, 3000000000]) AS id) TO '%[1]s/2.parquet';
 		COPY (SELECT 4 AS id, 'd' AS name, 0 AS more) TO '%[1]s/3.parquet'`, dir)
-	Mentions(t, ReadFile(t, dir, Format{}).Err, "3.parquet", `"more"`, `"columns"`)
+	assert.Mentions(t, ReadFile(t, dir, Format{}).Err, "3.parquet", `"more"`, `"columns"`)
 	got := ReadFile(t, dir, Format{Columns: []string{"name", "ID"}})
-	Equal(t, got.Rows(), []string{"name=a id=1", "name=b id=2", "name=d id=4"})
-	Mentions(t, got.Rejects, "2.parquet row 2", "out of range")
-	Mentions(t, ReadFile(t, dir, Format{Columns: []string{"nam"}}).Err, "its columns are id, name")
+	assert.Equal(t, got.Rows(), []string{"name=a id=1", "name=b id=2", "name=d id=4"})
+	assert.Mentions(t, got.Rejects, "2.parquet row 2", "out of range")
+	assert.Mentions(t, ReadFile(t, dir, Format{Columns: []string{"nam"}}).Err, "its columns are id, name")
 	DuckDB(t, "COPY (SELECT '007' AS id) TO '%s/4.parquet'", dir)
-	Mentions(t, ReadFile(t, dir, Format{Columns: []string{"id"}}).Err, "4.parquet", "text here but int in the first file")
+	assert.Mentions(t, ReadFile(t, dir, Format{Columns: []string{"id"}}).Err, "4.parquet", "text here but int in the first file")
 }
 
 func TestTextThatIsNotUTF8IsRejectedEvenWhereItsNeighbourCompletesIt(t *testing.T) {
@@ -322,8 +323,8 @@ func TestTextThatIsNotUTF8IsRejectedEvenWhereItsNeighbourCompletesIt(t *testing.
 		}
 		path, _ := WriteFile(t, Format{}, Source(schema, records...), 1)
 		got := ReadFile(t, path, Format{})
-		Equal(t, []int{len(got.Records), len(got.Rejects)}, []int{times, times})
-		Mentions(t, got.Rejects, "row 1", "not UTF-8")
+		assert.Equal(t, []int{len(got.Records), len(got.Rejects)}, []int{times, times})
+		assert.Mentions(t, got.Rejects, "row 1", "not UTF-8")
 	}
 }
 
@@ -341,7 +342,7 @@ func TestStringBoundsAgreeWithSorting(t *testing.T) {
 			all = append(all, string(text))
 		}
 		least, greatest := extremeStrings(plain, 0, byteOrder)
-		Equal(t, []string{string(least), string(greatest)}, []string{slices.Min(all), slices.Max(all)})
+		assert.Equal(t, []string{string(least), string(greatest)}, []string{slices.Min(all), slices.Max(all)})
 	}
 }
 
@@ -349,7 +350,7 @@ func TestWritingTenTimesTheRowsMakesHardlyMoreGarbage(t *testing.T) {
 	allocated := func(rows int64) uint64 {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{To: io.Discard, Format: Format{RowGroupRows: 20_000}}), 1).Err)
+		assert.NoError(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{To: io.Discard, Format: Format{RowGroupRows: 20_000}}), 1).Err)
 		runtime.ReadMemStats(&after)
 		return after.TotalAlloc - before.TotalAlloc
 	}
@@ -361,9 +362,9 @@ func TestWritingTenTimesTheRowsMakesHardlyMoreGarbage(t *testing.T) {
 func TestJobFileKeys(t *testing.T) {
 	path, factories := t.TempDir()+"/a.parquet", file.Factories(Extension())
 	params := `{"path": %q, "parquet": {"codec": %q, "timeUnit": %q, "rowGroupRows": 2, "types": {"id": "decimal(9,1)"}}}`
-	Mentions(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(params, path, "xz", "s"), Orders(3), 1), "parquet.codec", "parquet.timeUnit")
-	Must(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(params, path, "zstd", "ms"), Orders(3), 1))
-	Equal(t, ReadWith(t, factories, "filereader", fmt.Sprintf(`{"path": %q, "parquet": {"columns": "id"}}`, path)).Rows(), []string{"id=0.0", "id=1.0", "id=2.0"})
+	assert.Mentions(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(params, path, "xz", "s"), Orders(3), 1), "parquet.codec", "parquet.timeUnit")
+	assert.NoError(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(params, path, "zstd", "ms"), Orders(3), 1))
+	assert.Equal(t, ReadWith(t, factories, "filereader", fmt.Sprintf(`{"path": %q, "parquet": {"columns": "id"}}`, path)).Rows(), []string{"id=0.0", "id=1.0", "id=2.0"})
 }
 
 func TestDamageIsReported(t *testing.T) {
@@ -376,7 +377,7 @@ func TestDamageIsReported(t *testing.T) {
 		whole[:100] + "??" + whole[102:]: "checksum",
 		"PAR1\x19\xfc\xff\xff\xff\xff\x07\x07\x00\x00\x00PAR1": "footer is damaged",
 	} {
-		Mentions(t, ReadFile(t, Save(t, "a.parquet", content), Format{}).Err, "a.parquet", want)
+		assert.Mentions(t, ReadFile(t, Save(t, "a.parquet", content), Format{}).Err, "a.parquet", want)
 	}
 }
 
@@ -392,10 +393,10 @@ func TestDecimalsAgreeWithBigIntegers(t *testing.T) {
 		}
 		want := new(big.Rat).SetFrac(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)).FloatString(scale)
 		raw, err := decimalEncoder(16, scale)(nil, plugin.Decimal(want))
-		Must(t, err)
+		assert.NoError(t, err)
 		got, err := decimalDecoder(false, scale, new([]byte))(raw)
-		Must(t, err)
-		Equal(t, got.String(), want)
+		assert.NoError(t, err)
+		assert.Equal(t, got.String(), want)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 	"github.com/minio/minio-go/v7/pkg/signer"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -45,7 +46,7 @@ type server struct {
 func startServer(t *testing.T) server {
 	process := testserver.MinIO(t, "data")
 	client, err := minio.New(process.Addr, &minio.Options{Creds: credentials.NewStaticV4(accessID, accessKey, ""), Transport: &http.Transport{DisableKeepAlives: true}})
-	Must(t, err)
+	assert.NoError(t, err)
 	return server{Store{Bucket: "data", Endpoint: "http://" + process.Addr, AccessID: accessID, AccessKey: accessKey}, process.Addr, client}
 }
 
@@ -107,12 +108,12 @@ func failedUploadIsAborted(t *testing.T, s server) {
 			return nil
 		}
 		key = strings.TrimPrefix(r.URL.Path, "/data/")
-		Equal(t, unfinished(key), 1)
+		assert.Equal(t, unfinished(key), 1)
 		return errors.New("the second part is lost")
 	})
-	Mentions(t, Copy(t, storetest.FailingSource(40_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store}), 1).Err, "the second part is lost")
-	Equal(t, unfinished(key), 0)
-	Equal(t, storetest.Names(t, storetest.Connect(t, s), dir), nil)
+	assert.Mentions(t, Copy(t, storetest.FailingSource(40_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store}), 1).Err, "the second part is lost")
+	assert.Equal(t, unfinished(key), 0)
+	assert.Equal(t, storetest.Names(t, storetest.Connect(t, s), dir), nil)
 }
 
 // answering returns the store with a server that may have its own answer to a request.
@@ -135,11 +136,11 @@ func completes(r *http.Request) bool {
 // uploadInParts returns the error of its commit.
 func uploadInParts(t *testing.T, v driver.Volume, name string) error {
 	upload, err := v.Create(t.Context(), name)
-	Must(t, err)
+	assert.NoError(t, err)
 	_, err = upload.Write(storetest.Noise(minPartSize + 1))
-	Must(t, err)
+	assert.NoError(t, err)
 	if err = upload.Commit(); err != nil {
-		Must(t, upload.Abort(t.Context()))
+		assert.NoError(t, upload.Abort(t.Context()))
 	}
 	return err
 }
@@ -161,7 +162,7 @@ func errorAfterOK(t *testing.T, s server) {
 			t.Errorf("call %d: %v", i, err)
 		}
 	}
-	Equal(t, storetest.Names(t, v, dir), []string{"staged"})
+	assert.Equal(t, storetest.Names(t, v, dir), []string{"staged"})
 }
 
 func lostCompletion(t *testing.T, s server) {
@@ -205,8 +206,8 @@ func noConditions(t *testing.T, s server) {
 	})
 	for _, rows := range []int64{10, 150_000} {
 		name := fmt.Sprint(dir, "/", rows, ".csv")
-		Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: name, Store: store}), 1).Err)
-		Equal(t, len(Read(t, file.NewReader(file.ReaderConfig{Path: name, Store: store}), 1).Records), int(rows))
+		assert.NoError(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: name, Store: store}), 1).Err)
+		assert.Equal(t, len(Read(t, file.NewReader(file.ReaderConfig{Path: name, Store: store}), 1).Records), int(rows))
 	}
 }
 
@@ -225,10 +226,10 @@ func pagedListing(t *testing.T, s server) {
 	for _, name := range []string{"a", "b/1", "b/2", "c", "d", "e/1"} {
 		storetest.Put(t, v, dir+"/"+name, nil)
 	}
-	Equal(t, storetest.Names(t, v, dir), []string{"a", "b/", "c", "d", "e/"})
-	Equal(t, pages > 2, true)
-	Must(t, v.RemoveAll(t.Context(), dir))
-	Equal(t, storetest.Names(t, v, dir), nil)
+	assert.Equal(t, storetest.Names(t, v, dir), []string{"a", "b/", "c", "d", "e/"})
+	assert.Equal(t, pages > 2, true)
+	assert.NoError(t, v.RemoveAll(t.Context(), dir))
+	assert.Equal(t, storetest.Names(t, v, dir), nil)
 }
 
 func serverJoinsParts(t *testing.T, s server) {
@@ -246,14 +247,14 @@ func serverJoinsParts(t *testing.T, s server) {
 	if err := v.Concat(t.Context(), dir+"/joined", []driver.Section{small, large}); !errors.Is(err, errors.ErrUnsupported) {
 		t.Errorf("a small first part: %v", err)
 	}
-	Must(t, v.Concat(t.Context(), dir+"/joined", []driver.Section{large, {Name: dir + "/small", Start: 10, End: 10}, small}))
-	Must(t, v.Rename(t.Context(), dir+"/joined", dir+"/final"))
+	assert.NoError(t, v.Concat(t.Context(), dir+"/joined", []driver.Section{large, {Name: dir + "/small", Start: 10, End: 10}, small}))
+	assert.NoError(t, v.Rename(t.Context(), dir+"/joined", dir+"/final"))
 	got, err := storetest.Get(t.Context(), v, dir+"/final")
-	Must(t, err)
-	Equal(t, bytes.Equal(got, append(noise[3:], "row"...)), true)
+	assert.NoError(t, err)
+	assert.Equal(t, bytes.Equal(got, append(noise[3:], "row"...)), true)
 	info, err := s.client.StatObject(t.Context(), s.Bucket, dir+"/final", minio.StatObjectOptions{})
-	Must(t, err)
-	Equal(t, info.Metadata.Get("X-Amz-Server-Side-Encryption"), "AES256")
+	assert.NoError(t, err)
+	assert.Equal(t, info.Metadata.Get("X-Amz-Server-Side-Encryption"), "AES256")
 }
 
 func brokenDownload(t *testing.T, s server) {
@@ -265,8 +266,8 @@ func brokenDownload(t *testing.T, s server) {
 	for action, v := range map[testserver.Action]driver.Volume{testserver.Cut: v, testserver.Freeze: storetest.Connect(t, s)} {
 		proxy.MustStrike(t, testserver.Fault{Action: action, Direction: testserver.ToClient, Bytes: 1 << 20})
 		got, err := storetest.Get(t.Context(), v, name)
-		Must(t, err)
-		Equal(t, bytes.Equal(got, noise), true)
+		assert.NoError(t, err)
+		assert.Equal(t, bytes.Equal(got, noise), true)
 	}
 }
 
@@ -274,7 +275,7 @@ func replacedObject(t *testing.T, s server) {
 	name, reading, writing := newDir(t), storetest.Connect(t, s), storetest.Connect(t, s)
 	storetest.Put(t, writing, name, []byte("version 1"))
 	r, err := reading.OpenAt(t.Context(), name)
-	Must(t, err)
+	assert.NoError(t, err)
 	buf := make([]byte, 4)
 	if n, err := r.ReadAt(buf, 7); n != 2 || !errors.Is(err, io.EOF) {
 		t.Errorf("at the end: %d, %v", n, err)
@@ -284,10 +285,10 @@ func replacedObject(t *testing.T, s server) {
 	}
 	storetest.Put(t, writing, name, []byte("version 2"))
 	_, err = r.ReadAt(buf, 5)
-	Mentions(t, err, "replaced while")
+	assert.Mentions(t, err, "replaced while")
 	storetest.Put(t, writing, name, []byte("3"))
 	_, err = reading.Open(t.Context(), name, 5)
-	Mentions(t, err, "replaced while")
+	assert.Mentions(t, err, "replaced while")
 }
 
 func refusals(t *testing.T, s server) {
@@ -296,7 +297,7 @@ func refusals(t *testing.T, s server) {
 	wrongBucket.Bucket = "other"
 	for want, store := range map[string]Store{"check accessId": wrongKey, `has no bucket "other"`: wrongBucket} {
 		err := Read(t, file.NewReader(file.ReaderConfig{Path: "a.csv", Store: store}), 1).Err
-		if Mentions(t, err, want); errors.Is(err, plugin.ErrTransient) || strings.Contains(fmt.Sprintf("%v %+v", err, store), "canary") {
+		if assert.Mentions(t, err, want); errors.Is(err, plugin.ErrTransient) || strings.Contains(fmt.Sprintf("%v %+v", err, store), "canary") {
 			t.Errorf("transient, or with the key: %v", err)
 		}
 	}
@@ -319,8 +320,8 @@ func urls(t *testing.T, s server) {
 		t.Setenv(name, value)
 	}
 	dir, factories := newDir(t), file.Factories(Extension(), parquet.Extension())
-	Must(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(`{"path": "s3://data/%s/people.parquet"}`, dir), people(), 2))
-	Equal(t, ReadWith(t, factories, "filereader", fmt.Sprintf(`{"path": "oss://data/%s/p?ople.*"}`, dir)).Rows(), []string{"id=1 name= Ada", "id=2 name=NULL"})
+	assert.NoError(t, WriteWith(t, factories, "filewriter", fmt.Sprintf(`{"path": "s3://data/%s/people.parquet"}`, dir), people(), 2))
+	assert.Equal(t, ReadWith(t, factories, "filereader", fmt.Sprintf(`{"path": "oss://data/%s/p?ople.*"}`, dir)).Rows(), []string{"id=1 name= Ada", "id=2 name=NULL"})
 }
 
 func patterns(t *testing.T, s server) {
@@ -329,10 +330,10 @@ func patterns(t *testing.T, s server) {
 		storetest.Put(t, v, dir+"/"+key, []byte(" "+key+"\n"))
 	}
 	params := s.params(`"object": ["%[1]s/up_*.csv", "%[1]s/exact[5]", "/%[1]s/b?.txt"], "column": ["*"]`, dir)
-	Equal(t, ReadWith(t, Factories(), "ossreader", params).Rows(), []string{"column1=up_1.csv", "column1=up_x/2.csv", "column1=exact[5]", "column1=b6.txt"})
-	Equal(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/b6.txt"`, dir)).Rows(), []string{"column1= b6.txt"})
-	Mentions(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/missing.txt"`, dir)).Err, "missing.txt")
-	Equal(t, ReadWith(t, Factories(), "ossreader", s.params(`"object": "%s/no/ne*", "successOnNoObject": true`, dir)).Rows(), nil)
+	assert.Equal(t, ReadWith(t, Factories(), "ossreader", params).Rows(), []string{"column1=up_1.csv", "column1=up_x/2.csv", "column1=exact[5]", "column1=b6.txt"})
+	assert.Equal(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/b6.txt"`, dir)).Rows(), []string{"column1= b6.txt"})
+	assert.Mentions(t, ReadWith(t, Factories(), "s3reader", s.params(`"object": "%s/missing.txt"`, dir)).Err, "missing.txt")
+	assert.Equal(t, ReadWith(t, Factories(), "ossreader", s.params(`"object": "%s/no/ne*", "successOnNoObject": true`, dir)).Rows(), nil)
 }
 
 func dataXWriters(t *testing.T, s server) {
@@ -345,27 +346,27 @@ func dataXWriters(t *testing.T, s server) {
 		dir := newDir(t)
 		storetest.Put(t, v, dir+"/outsider.csv", nil)
 		for range 2 {
-			Must(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "truncate"`, dir), people(), 1))
+			assert.NoError(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "truncate"`, dir), people(), 1))
 		}
 		names := storetest.Names(t, v, dir)
 		if len(names) != 2 || !regexp.MustCompile(c.key).MatchString(names[0]) || names[1] != "outsider.csv" {
 			t.Fatalf("%s left %q", c.params, names)
 		}
 		content, err := storetest.Get(t.Context(), v, path.Join(dir, names[0]))
-		Must(t, err)
-		Equal(t, string(content), c.content)
-		Mentions(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "nonConflict"`, dir), people(), 1), "exists")
+		assert.NoError(t, err)
+		assert.Equal(t, string(content), c.content)
+		assert.Mentions(t, WriteWith(t, Factories(), c.writer, s.params(c.params+`, "writeMode": "nonConflict"`, dir), people(), 1), "exists")
 	}
 }
 
 func dataXParquet(t *testing.T, s server) {
 	dir := newDir(t)
-	Must(t, WriteWith(t, Factories(), "osswriter", s.params(`"fileFormat": "parquet", "path": "/%s", "fileName": "p", "compress": "GZIP",
+	assert.NoError(t, WriteWith(t, Factories(), "osswriter", s.params(`"fileFormat": "parquet", "path": "/%s", "fileName": "p", "compress": "GZIP",
 		"column": [{"name": "n", "type": "DECIMAL"}, {"name": "who", "type": "STRING"}]`, dir), people(), 1))
 	all := s.params(`"fileFormat": "parquet", "object": "%s/p__*.parquet"`, dir)
-	Equal(t, ReadWith(t, Factories(), "ossreader", all).Rows(), []string{"n=1.00 who= Ada", "n=2.00 who=NULL"})
+	assert.Equal(t, ReadWith(t, Factories(), "ossreader", all).Rows(), []string{"n=1.00 who= Ada", "n=2.00 who=NULL"})
 	picked := s.params(`"fileFormat": "parquet", "object": "%s/*", "column": [{"value": "k", "type": "string"}, {"index": 0, "type": "long"}]`, dir)
-	Equal(t, ReadWith(t, Factories(), "ossreader", picked).Rows(), []string{"column1=k column2=1", "column1=k column2=2"})
+	assert.Equal(t, ReadWith(t, Factories(), "ossreader", picked).Rows(), []string{"column1=k column2=1", "column1=k column2=2"})
 }
 
 func TestWhatIsNotBuiltIsRefusedByName(t *testing.T) {
@@ -378,7 +379,7 @@ func TestWhatIsNotBuiltIsRefusedByName(t *testing.T) {
 		"appended":      `"writeSingleObject": true, "writeMode": "append"`,
 	} {
 		_, err := LoadJob(t, Factories(), "streamreader", `{"column": [{"value": "x"}], "sliceRecordCount": 1}`, "osswriter", s.params(`"object": "o", %s`, params))
-		Mentions(t, err, key)
+		assert.Mentions(t, err, key)
 	}
 }
 
@@ -387,11 +388,11 @@ func TestRegionComesFromTheEndpointsName(t *testing.T) {
 		"oss-cn-hangzhou.aliyuncs.com": "cn-hangzhou", "s3.oss-ap-southeast-1-internal.aliyuncs.com": "ap-southeast-1",
 		"s3.eu-west-1.amazonaws.com": "eu-west-1", "minio.example.com": "",
 	} {
-		Equal(t, regionOf(&url.URL{Host: host}), want)
+		assert.Equal(t, regionOf(&url.URL{Host: host}), want)
 	}
 }
 
 func TestLargeSectionsAreCopiedInEqualPieces(t *testing.T) {
 	const half = copyPartSize/2 + 1
-	Equal(t, cutForCopying([]driver.Section{{Name: "a", Start: 5, End: 5 + 2*half}}), []driver.Section{{Name: "a", Start: 5, End: 5 + half}, {Name: "a", Start: 5 + half, End: 5 + 2*half}})
+	assert.Equal(t, cutForCopying([]driver.Section{{Name: "a", Start: 5, End: 5 + 2*half}}), []driver.Section{{Name: "a", Start: 5, End: 5 + half}, {Name: "a", Start: 5 + half, End: 5 + 2*half}})
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -45,7 +46,7 @@ func try(t *testing.T, store Store) error {
 func newSigner(t *testing.T) ssh.Signer {
 	_, key, _ := ed25519.GenerateKey(nil)
 	signer, err := ssh.NewSignerFromKey(key)
-	Must(t, err)
+	assert.NoError(t, err)
 	return signer
 }
 
@@ -76,9 +77,9 @@ func TestHostKeysAreChecked(t *testing.T) {
 			store := store
 			store.HostKey, store.KnownHosts = c.hostKey, c.knownHosts
 			if err := try(t, store); c.want == "" {
-				Must(t, err)
+				assert.NoError(t, err)
 			} else {
-				Mentions(t, err, c.want)
+				assert.Mentions(t, err, c.want)
 			}
 		})
 	}
@@ -87,15 +88,15 @@ func TestHostKeysAreChecked(t *testing.T) {
 func TestPrivateKeys(t *testing.T) {
 	server, store := start(t)
 	store.KeyPath = server.LockedKeyFile
-	Mentions(t, try(t, store), `"keyPass"`)
+	assert.Mentions(t, try(t, store), `"keyPass"`)
 	store.KeyPass = storetest.KeyPassphrase
-	Must(t, try(t, store))
+	assert.NoError(t, try(t, store))
 
 	store.KeyPath, store.KeyPass = "", ""
-	Mentions(t, try(t, store), `needs a "password" or a "keyPath"`)
-	Must(t, os.Mkdir(expandHome("~/.ssh"), 0o700))
-	Must(t, os.WriteFile(expandHome("~/.ssh/id_ed25519"), []byte(Load(t, server.KeyFile)), 0o600))
-	Must(t, try(t, store))
+	assert.Mentions(t, try(t, store), `needs a "password" or a "keyPath"`)
+	assert.NoError(t, os.Mkdir(expandHome("~/.ssh"), 0o700))
+	assert.NoError(t, os.WriteFile(expandHome("~/.ssh/id_ed25519"), []byte(Load(t, server.KeyFile)), 0o600))
+	assert.NoError(t, try(t, store))
 }
 
 // OpenSSH checks passwords only against the machine's accounts, so this test has Go's server.
@@ -110,7 +111,7 @@ func TestPasswordInAURL(t *testing.T) {
 	}}
 	config.AddHostKey(signer)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
+	assert.NoError(t, err)
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	defer listener.Close()
@@ -123,10 +124,10 @@ func TestPasswordInAURL(t *testing.T) {
 		params := fmt.Sprintf(`{"path": "sftp://%s@%s%s", "sftp": {"hostKey": %q}}`, login, listener.Addr(), Save(t, "a.csv", "id\n7\n"), fingerprint(signer.PublicKey()))
 		return ReadWith(t, file.Factories(Extension()), "filereader", params)
 	}
-	Equal(t, read("ada:canary-9%40x%2F").Rows(), []string{"id=7"})
+	assert.Equal(t, read("ada:canary-9%40x%2F").Rows(), []string{"id=7"})
 	refusal := fmt.Sprint(read("ada:canary-wrong").Err)
-	Mentions(t, refusal, "unable to authenticate")
-	Equal(t, strings.Contains(refusal, "canary"), false)
+	assert.Mentions(t, refusal, "unable to authenticate")
+	assert.Equal(t, strings.Contains(refusal, "canary"), false)
 }
 
 func serve(conn net.Conn, config *ssh.ServerConfig) {
@@ -155,8 +156,8 @@ func TestALostConnectionIsNoEndOfFile(t *testing.T) {
 	}
 	for range 2 { // after a failure, and after a loss that nothing has noticed
 		got, err := storetest.Get(t.Context(), v, name)
-		Must(t, err)
-		Equal(t, len(got), 5<<20)
+		assert.NoError(t, err)
+		assert.Equal(t, len(got), 5<<20)
 		proxy.CutAll()
 	}
 }
@@ -168,14 +169,14 @@ func TestAnUploadThatBreaksIsNeverCommitted(t *testing.T) {
 	v := storetest.Connect(t, store)
 	for _, size := range []int{window / 2, 3 * window} { // in the buffer until the end, and not
 		upload, err := v.Create(t.Context(), dir+"/a")
-		Must(t, err)
+		assert.NoError(t, err)
 		proxy.MustStrike(t, testserver.Fault{Action: testserver.Cut, Direction: testserver.ToServer, Bytes: window / 4})
 		_, _ = upload.Write(storetest.Noise(size))
 		if err := upload.Commit(); !errors.Is(err, plugin.ErrTransient) {
 			t.Errorf("%d bytes: %v", size, err)
 		}
-		Must(t, upload.Abort(t.Context()))
-		Equal(t, storetest.Names(t, v, dir), nil)
+		assert.NoError(t, upload.Abort(t.Context()))
+		assert.Equal(t, storetest.Names(t, v, dir), nil)
 	}
 }
 
@@ -185,31 +186,31 @@ func TestAFullDiskShowsWhenTheBufferIsSent(t *testing.T) {
 	}
 	_, store := start(t)
 	name := t.TempDir() + "/a"
-	Must(t, os.Symlink("/dev/full", name))
+	assert.NoError(t, os.Symlink("/dev/full", name))
 	upload, err := storetest.Connect(t, store).Create(t.Context(), name)
-	Must(t, err)
+	assert.NoError(t, err)
 	_, err = upload.Write(storetest.Noise(window / 2))
-	Must(t, err)
-	Mentions(t, upload.Commit(), "disk may be full")
-	Must(t, upload.Abort(t.Context()))
+	assert.NoError(t, err)
+	assert.Mentions(t, upload.Commit(), "disk may be full")
+	assert.NoError(t, upload.Abort(t.Context()))
 }
 
 func TestVersionsAreNeverMixed(t *testing.T) {
 	_, store := start(t)
 	v, name := storetest.Connect(t, store), Save(t, "a", "version 1")
 	r, err := v.Open(t.Context(), name, 0)
-	Must(t, err)
+	assert.NoError(t, err)
 	defer r.Close()
-	Must(t, os.WriteFile(name, []byte("version 1, which was still being uploaded"), 0o600))
+	assert.NoError(t, os.WriteFile(name, []byte("version 1, which was still being uploaded"), 0o600))
 	_, err = io.ReadAll(r)
-	Mentions(t, err, "changed while")
+	assert.Mentions(t, err, "changed while")
 
 	name = Save(t, "b", "version 1")
 	_, err = storetest.Get(t.Context(), v, name)
-	Must(t, err)
-	Must(t, errors.Join(os.Rename(Save(t, "b", "version 2"), name), os.Chtimes(name, time.Time{}, time.Unix(1, 0))))
+	assert.NoError(t, err)
+	assert.NoError(t, errors.Join(os.Rename(Save(t, "b", "version 2"), name), os.Chtimes(name, time.Time{}, time.Unix(1, 0))))
 	_, err = v.Open(t.Context(), name, 5)
-	Mentions(t, err, "changed while")
+	assert.Mentions(t, err, "changed while")
 }
 
 func TestWhatReplacesAPrivateFileStaysPrivate(t *testing.T) {
@@ -218,13 +219,13 @@ func TestWhatReplacesAPrivateFileStaysPrivate(t *testing.T) {
 	staging := filepath.Dir(name) + "/staging"
 	modeOf := func(name string) os.FileMode {
 		info, err := os.Stat(name)
-		Must(t, err)
+		assert.NoError(t, err)
 		return info.Mode().Perm()
 	}
-	Must(t, os.Chmod(name, 0o640))
+	assert.NoError(t, os.Chmod(name, 0o640))
 	storetest.Put(t, v, staging+"/piece", []byte("new"))
-	Must(t, v.Rename(t.Context(), staging+"/piece", name))
-	Equal(t, []os.FileMode{modeOf(staging), modeOf(name)}, []os.FileMode{0o700, 0o640})
+	assert.NoError(t, v.Rename(t.Context(), staging+"/piece", name))
+	assert.Equal(t, []os.FileMode{modeOf(staging), modeOf(name)}, []os.FileMode{0o700, 0o640})
 }
 
 func TestASilentServerCanBeLeft(t *testing.T) {
@@ -243,7 +244,7 @@ func TestASilentServerCanBeLeft(t *testing.T) {
 func TestLinksAreFollowed(t *testing.T) {
 	_, store := start(t)
 	dir := t.TempDir()
-	Must(t, errors.Join(os.Symlink(t.TempDir(), dir+"/dir"), os.Symlink(Save(t, "a", "id\n7\n"), dir+"/a.csv")))
-	Equal(t, storetest.Names(t, storetest.Connect(t, store), dir), []string{"a.csv", "dir/"})
-	Equal(t, Read(t, file.NewReader(file.ReaderConfig{Path: dir, Store: store}), 1).Rows(), []string{"id=7"})
+	assert.NoError(t, errors.Join(os.Symlink(t.TempDir(), dir+"/dir"), os.Symlink(Save(t, "a", "id\n7\n"), dir+"/a.csv")))
+	assert.Equal(t, storetest.Names(t, storetest.Connect(t, store), dir), []string{"a.csv", "dir/"})
+	assert.Equal(t, Read(t, file.NewReader(file.ReaderConfig{Path: dir, Store: store}), 1).Rows(), []string{"id=7"})
 }

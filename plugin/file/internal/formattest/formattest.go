@@ -17,11 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/sluice-etl/sluice/config"
 	"github.com/sluice-etl/sluice/container"
 	"github.com/sluice-etl/sluice/exchanger"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
@@ -104,7 +103,7 @@ func WriteFile(t testing.TB, format driver.Format, from plugin.Reader[plugin.Rec
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "out"+format.Suffix())
 	r := Copy(t, from, file.NewWriter(file.WriterConfig{Path: path, Format: format}), channels)
-	Must(t, r.Err)
+	assert.NoError(t, r.Err)
 	return path, r.Rejects
 }
 
@@ -112,7 +111,7 @@ func WriteFile(t testing.TB, format driver.Format, from plugin.Reader[plugin.Rec
 func Save(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	Must(t, os.WriteFile(path, []byte(content), 0o600))
+	assert.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -120,34 +119,8 @@ func Save(t testing.TB, name, content string) string {
 func Load(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	Must(t, err)
+	assert.NoError(t, err)
 	return string(content)
-}
-
-// Must ends the test at an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Equal reports a difference.
-func Equal[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%.3000s", diff)
-	}
-}
-
-// Mentions checks that got, printed, has all the words.
-func Mentions(t testing.TB, got any, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if text := fmt.Sprint(got); !strings.Contains(text, word) {
-			t.Errorf("want %q in: %.2000s", word, text)
-		}
-	}
 }
 
 // Value returns the value of kind that text spells.
@@ -176,7 +149,7 @@ func DuckDB(t testing.TB, sql string, args ...any) string {
 func LoadJob(t testing.TB, factories []plugin.Factory, reader, readerParams, writer, writerParams string) (container.Job[plugin.Record], error) {
 	t.Helper()
 	registry, err := plugin.NewRegistry(slices.Concat(stream.Factories(), factories)...)
-	Must(t, err)
+	assert.NoError(t, err)
 	text := fmt.Sprintf(`{"job": {"setting": {"speed": {"channel": 2}}, "content": [{"reader": {"name": %q, "parameter": %s}, "writer": {"name": %q, "parameter": %s}}]}}`,
 		reader, readerParams, writer, writerParams)
 	loaded, err := config.Loader{Registry: registry}.Read("job.json", strings.NewReader(text))
@@ -207,7 +180,7 @@ func WriteWith(t testing.TB, factories []plugin.Factory, name, params string, fr
 		return err
 	}
 	r := Copy(t, from, job.Writer, channels)
-	Equal(t, r.Rejects, nil)
+	assert.Equal(t, r.Rejects, nil)
 	return r.Err
 }
 
@@ -263,7 +236,7 @@ func Conform(t *testing.T, format driver.Format, store driver.Store, dir func(*t
 				records = append(records, record(i))
 			}
 			reader, writer := both(t)
-			Must(t, Copy(t, Source(schema, records...), writer, 1).Err)
+			assert.NoError(t, Copy(t, Source(schema, records...), writer, 1).Err)
 			return reader, records
 		}})
 	})
@@ -273,7 +246,7 @@ func Conform(t *testing.T, format driver.Format, store driver.Store, dir func(*t
 			return writer, func() []plugin.Record {
 				r := Read(t, reader, 1)
 				if !errors.Is(r.Err, fs.ErrNotExist) {
-					Must(t, r.Err)
+					assert.NoError(t, r.Err)
 				}
 				return r.Records
 			}
@@ -289,14 +262,14 @@ func Conform(t *testing.T, format driver.Format, store driver.Store, dir func(*t
 // pass and by several channels. It returns the tasks of the latter.
 func RoundTrip(t *testing.T, format driver.Format, store driver.Store, path string, rows int64) (tasks int) {
 	t.Helper()
-	Must(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: path, Store: store, Format: format, Mode: file.Replace}), 3).Err)
+	assert.NoError(t, Copy(t, Orders(rows), file.NewWriter(file.WriterConfig{Path: path, Store: store, Format: format, Mode: file.Replace}), 3).Err)
 	want := Read(t, Orders(rows), 1).Records
 	numbers := map[string]plugin.Type{"amount": {Kind: plugin.KindDecimal}, "ratio": {Kind: plugin.KindFloat64}}
 	for _, channels := range []int{1, 3} {
 		got := Read(t, file.NewReader(file.ReaderConfig{Path: path, Store: store, Format: format, Types: numbers}), channels)
-		Must(t, got.Err)
+		assert.NoError(t, got.Err)
 		if tasks = got.Tasks; !slices.EqualFunc(got.Records, want, plugin.Record.Equal) {
-			Equal(t, got.Rows()[:min(len(got.Records), 3)], Result{Records: want[:3]}.Rows())
+			assert.Equal(t, got.Rows()[:min(len(got.Records), 3)], Result{Records: want[:3]}.Rows())
 			t.Errorf("%d channels read %d records that are not the %d written", channels, len(got.Records), len(want))
 		}
 	}
@@ -318,7 +291,7 @@ func FlatMemory(t *testing.T, format driver.Format, rows int64) {
 		})
 		job := container.Job[plugin.Record]{Reader: from, Transformers: []plugin.Transformer[plugin.Record]{measure}, Writer: to}
 		_, err := job.Run(t.Context())
-		Must(t, err)
+		assert.NoError(t, err)
 		return most
 	}
 	var writing, reading []uint64
@@ -341,7 +314,7 @@ func Benchmark(b *testing.B, format driver.Format) {
 		return func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				Must(b, Copy(b, from, to, 1).Err)
+				assert.NoError(b, Copy(b, from, to, 1).Err)
 			}
 			b.ReportMetric(float64(b.Elapsed()/time.Duration(b.N))/rows, "ns/record")
 		}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/internal/testserver"
 	"github.com/sluice-etl/sluice/plugin/file/internal/formattest"
 )
@@ -35,25 +36,25 @@ type SSHServer struct {
 func StartSSHServer(t *testing.T) SSHServer {
 	program, dir := testserver.NeedProgram(t, "sshd"), t.TempDir()
 	me, err := user.Current()
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 	if me.Uid == "0" { // sshd then insists on the directory that its service would have made
-		formattest.Must(t, os.MkdirAll("/run/sshd", 0o755))
+		assert.NoError(t, os.MkdirAll("/run/sshd", 0o755))
 	}
 	save := func(name string, key any, passphrase string) (string, ssh.PublicKey) {
 		block, err := ssh.MarshalPrivateKey(key, "")
 		if passphrase != "" {
 			block, err = ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase))
 		}
-		formattest.Must(t, err)
+		assert.NoError(t, err)
 		signer, err := ssh.NewSignerFromKey(key)
-		formattest.Must(t, err)
-		formattest.Must(t, os.WriteFile(filepath.Join(dir, name), pem.EncodeToMemory(block), 0o600))
+		assert.NoError(t, err)
+		assert.NoError(t, os.WriteFile(filepath.Join(dir, name), pem.EncodeToMemory(block), 0o600))
 		return filepath.Join(dir, name), signer.PublicKey()
 	}
 	_, login, _ := ed25519.GenerateKey(nil)
 	_, first, _ := ed25519.GenerateKey(nil)
 	second, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 
 	s := SSHServer{User: me.Username, HostKeys: make([]ssh.PublicKey, 2)}
 	var authorized ssh.PublicKey

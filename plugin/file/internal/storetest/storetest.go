@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/file"
 	"github.com/sluice-etl/sluice/plugin/file/csv"
@@ -27,8 +28,8 @@ import (
 func Connect(t *testing.T, store driver.Store) driver.Volume {
 	t.Helper()
 	v, err := store.Connect(t.Context())
-	formattest.Must(t, err)
-	t.Cleanup(func() { formattest.Must(t, v.Close()) })
+	assert.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, v.Close()) })
 	return v
 }
 
@@ -36,9 +37,9 @@ func Connect(t *testing.T, store driver.Store) driver.Volume {
 func Put(t *testing.T, v driver.Volume, name string, content []byte) {
 	t.Helper()
 	upload, err := v.Create(t.Context(), name)
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 	_, err = upload.Write(content)
-	formattest.Must(t, errors.Join(err, upload.Commit()))
+	assert.NoError(t, errors.Join(err, upload.Commit()))
 }
 
 // Get fetches a file.
@@ -56,7 +57,7 @@ func Names(t *testing.T, v driver.Volume, dir string) (names []string) {
 	t.Helper()
 	infos, err := v.List(t.Context(), dir)
 	if !errors.Is(err, fs.ErrNotExist) {
-		formattest.Must(t, err)
+		assert.NoError(t, err)
 	}
 	for _, info := range infos {
 		if names = append(names, info.Name); info.Dir {
@@ -100,13 +101,13 @@ func keepsBytesAndNames(t *testing.T, store driver.Store, dir string) {
 			t.Errorf("%s: read %d of %d bytes, info %+v, error %v", name, len(got), len(content), info, err)
 		}
 	}
-	formattest.Equal(t, Names(t, v, dir+"/deep/er"), []string{"a b+c%20[1]#&.csv", "empty", "订单.bin"})
-	formattest.Equal(t, Names(t, v, dir), []string{"deep/"})
+	assert.Equal(t, Names(t, v, dir+"/deep/er"), []string{"a b+c%20[1]#&.csv", "empty", "订单.bin"})
+	assert.Equal(t, Names(t, v, dir), []string{"deep/"})
 	if info, err := v.Stat(t.Context(), dir+"/deep"); err != nil || !info.Dir {
 		t.Errorf("a directory: %+v, %v", info, err)
 	}
-	formattest.Must(t, v.RemoveAll(t.Context(), dir+"/deep"))
-	formattest.Equal(t, Names(t, v, dir), nil)
+	assert.NoError(t, v.RemoveAll(t.Context(), dir+"/deep"))
+	assert.Equal(t, Names(t, v, dir), nil)
 }
 
 func missingNames(t *testing.T, store driver.Store, dir string) {
@@ -119,20 +120,20 @@ func missingNames(t *testing.T, store driver.Store, dir string) {
 			t.Errorf("call %d: %v", i, err)
 		}
 	}
-	formattest.Must(t, v.RemoveAll(t.Context(), dir+"/gone"))
-	formattest.Equal(t, Names(t, v, dir), []string{"gone-not"})
+	assert.NoError(t, v.RemoveAll(t.Context(), dir+"/gone"))
+	assert.Equal(t, Names(t, v, dir), []string{"gone-not"})
 }
 
 func renameReplaces(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	for _, content := range []string{"old and long", "new"} {
 		Put(t, v, dir+"/staged", []byte(content))
-		formattest.Must(t, v.Rename(t.Context(), dir+"/staged", dir+"/day=1/final"))
+		assert.NoError(t, v.Rename(t.Context(), dir+"/staged", dir+"/day=1/final"))
 		got, err := Get(t.Context(), v, dir+"/day=1/final")
-		formattest.Must(t, err)
-		formattest.Equal(t, string(got), content)
+		assert.NoError(t, err)
+		assert.Equal(t, string(got), content)
 	}
-	formattest.Equal(t, append(Names(t, v, dir), Names(t, v, dir+"/day=1")...), []string{"day=1/", "final"})
+	assert.Equal(t, append(Names(t, v, dir), Names(t, v, dir+"/day=1")...), []string{"day=1/", "final"})
 }
 
 // FailingSource fails after it has sent rows records of a kilobyte.
@@ -153,10 +154,10 @@ func failedJob(t *testing.T, store driver.Store, dir string) {
 	v := Connect(t, store)
 	Put(t, v, dir+"/out.csv", []byte("earlier"))
 	r := formattest.Copy(t, FailingSource(25_000), file.NewWriter(file.WriterConfig{Path: dir + "/out.csv", Store: store, Mode: file.Replace}), 1)
-	formattest.Equal(t, strings.HasSuffix(fmt.Sprint(r.Err), "the source broke"), true)
+	assert.Equal(t, strings.HasSuffix(fmt.Sprint(r.Err), "the source broke"), true)
 	got, err := Get(t.Context(), v, dir+"/out.csv")
-	formattest.Must(t, err)
-	formattest.Equal(t, append(Names(t, v, dir), string(got)), []string{"out.csv", "earlier"})
+	assert.NoError(t, err)
+	assert.Equal(t, append(Names(t, v, dir), string(got)), []string{"out.csv", "earlier"})
 }
 
 func cancelling(t *testing.T, store driver.Store, dir string) {
@@ -166,12 +167,12 @@ func cancelling(t *testing.T, store driver.Store, dir string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	r, err := v.Open(ctx, dir+"/large", 0)
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 	defer r.Close()
 	upload, err := v.Create(ctx, dir+"/partial")
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 	_, err = upload.Write(noise[:9<<20])
-	formattest.Must(t, err)
+	assert.NoError(t, err)
 	cancel()
 	if _, err := io.Copy(io.Discard, r); !errors.Is(err, context.Canceled) {
 		t.Errorf("reading on: %v", err)
@@ -179,8 +180,8 @@ func cancelling(t *testing.T, store driver.Store, dir string) {
 	if _, err := upload.Write(noise); !errors.Is(err, context.Canceled) {
 		t.Errorf("writing on: %v", err)
 	}
-	formattest.Must(t, upload.Abort(t.Context()))
-	formattest.Equal(t, Names(t, v, dir), []string{"large"})
+	assert.NoError(t, upload.Abort(t.Context()))
+	assert.Equal(t, Names(t, v, dir), []string{"large"})
 }
 
 func roundTrips(t *testing.T, store driver.Store, dir string) {
