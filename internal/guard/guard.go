@@ -1,4 +1,4 @@
-// Package guard makes the engine's calls into plugins and hooks safe for the host.
+// Package guard makes calls into plugins and hooks safe for the host, and waits end with their context.
 package guard
 
 import (

@@ -128,6 +128,11 @@ type Dialect struct {
 	// none, or it cannot tell.
 	Blocker func(ctx context.Context, c, busy Conn) (string, error)
 
+	// Uncommitted describes the writes under way that may add to the rows of latest, which
+	// selects one column, greatest first. Each keeps its description until it ends. It locks
+	// no row. Nil says that rows commit in order, or that the database cannot tell.
+	Uncommitted func(ctx context.Context, c Conn, latest string, args []plugin.Value) ([]string, error)
+
 	// Snapshot makes c hold a snapshot, until it is closed, that scans can share.
 	Snapshot func(ctx context.Context, c Conn) (string, error)
 	// Pages returns n conditions that divide a table by where its rows lie, under one

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"strconv"
@@ -97,7 +98,7 @@ func (s *source) openIncrements(ctx context.Context, config database.Incremental
 			r.increment.column = column
 		} else {
 			r.increment = &increment{column: column, Old: last.Positions[names[i]]}
-			if err := r.with(ctx, func(c Conn) error { return r.advance(ctx, c, config) }); err != nil {
+			if err := r.with(ctx, func(c Conn) error { return r.advance(ctx, c, config, s.env.Logger) }); err != nil {
 				return fmt.Errorf("incremental: %w", err)
 			}
 		}
@@ -115,7 +116,7 @@ func (s *source) openIncrements(ctx context.Context, config database.Incremental
 }
 
 // advance fixes the increment's bounds, and notes the rows that lie on them.
-func (r *relation) advance(ctx context.Context, c Conn, config database.Incremental) (err error) {
+func (r *relation) advance(ctx context.Context, c Conn, config database.Incremental, logger *slog.Logger) (err error) {
 	in, column := r.increment, r.increment.column
 	if in.Old.Column != "" && in.Old.Column != column.Name {
 		return fmt.Errorf("the stored cursor is on column %s, not %s; remove the job's state to read everything again", in.Old.Column, column.Name)
@@ -138,12 +139,18 @@ func (r *relation) advance(ctx context.Context, c Conn, config database.Incremen
 	if err != nil {
 		return err
 	}
+	looksBack := config.Lookback > 0 || config.LookbackCount > 0
 	if greatest != nil {
 		in.New.At = &greatest[0]
 	}
+	if greatest != nil && !looksBack && r.Uncommitted != nil {
+		if err := r.awaitCommits(ctx, c, logger); err != nil {
+			return err
+		}
+	}
 
 	switch unique := func(key []string) bool { return slices.Equal(key, []string{column.Name}) }; {
-	case config.Lookback > 0 || config.LookbackCount > 0 || r.table.View:
+	case looksBack || r.table.View:
 		// A view's rows cannot be recognised, since it may compute them anew each time.
 		in.Overlaps = true
 		return nil

@@ -60,7 +60,8 @@ type Incremental struct {
 
 	// Lookback, for a column of dates or times, and LookbackCount, for one of integers,
 	// start each run so far before the cursor, to catch transactions that committed late.
-	// Rows are then read more than once, so the writer must upsert.
+	// Rows are then read more than once, so the writer must upsert. Without either, a run
+	// waits for the transactions that are writing to the table.
 	Lookback      time.Duration
 	LookbackCount int64
 }

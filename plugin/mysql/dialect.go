@@ -43,6 +43,8 @@ func (s *server) dialect() sqlcore.Dialect {
 		Evict:    evict,
 		Probe:    probe,
 		Blocker:  blocker,
+
+		Uncommitted: uncommitted,
 	}
 }
 

@@ -54,6 +54,7 @@ func dialect(logger *slog.Logger, hasPageRanges func() bool) sqlcore.Dialect {
 		Evict:          evict,
 		Probe:          probe,
 		Blocker:        blocker,
+		Uncommitted:    uncommitted,
 
 		// Only the highest keys take a B-tree's fast path, so equal tasks do not end together.
 		TasksPerChannel: 4,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-etl/sluice/internal/guard"
 	"github.com/sluice-etl/sluice/internal/sqlcore"
 	"github.com/sluice-etl/sluice/plugin"
 )
@@ -66,10 +67,8 @@ func outcome(c sqlcore.Conn) func(context.Context, sqlcore.Conn) (bool, error) {
 			case status != "in progress":
 				return status == "committed", nil
 			}
-			select {
-			case <-ctx.Done():
-				return false, context.Cause(ctx)
-			case <-time.After(pause):
+			if err := guard.Sleep(ctx, pause); err != nil {
+				return false, err
 			}
 		}
 	}
@@ -109,6 +108,22 @@ func probe(ctx context.Context, c sqlcore.Conn, tag string) (plugin.Activity, er
 		return plugin.Activity{Detail: "the server is not working on it"}, err
 	}
 	return found[0], nil
+}
+
+// uncommitted lists the transactions that have written to a table of latest. Planning that
+// locks its tables, also those under a view or a parent, which is how they are found.
+func uncommitted(ctx context.Context, c sqlcore.Conn, latest string, args []plugin.Value) (writers []string, err error) {
+	err = c.Query(ctx, `
+		WITH sluice_locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE locktype = 'relation' AND granted)
+		SELECT DISTINCT concat('transaction ', theirs.virtualtransaction, ' of server process ' || theirs.pid)
+		FROM sluice_locks ours JOIN sluice_locks theirs USING (database, relation) JOIN pg_class ON pg_class.oid = relation
+		WHERE ours.pid = pg_backend_pid() AND theirs.mode = 'RowExclusiveLock' AND relkind IN ('r', 'p')
+			AND relnamespace <> 'pg_catalog'::regnamespace AND NOT EXISTS (`+latest+` LIMIT 0)`,
+		args, func(row []plugin.Value) error {
+			writers = append(writers, row[0].String())
+			return nil
+		})
+	return writers, err
 }
 
 // exportSnapshot takes no lock on any table, so that it holds up no ALTER or TRUNCATE while
