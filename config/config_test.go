@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluice-etl/sluice/config"
+	"github.com/sluice-etl/sluice/internal/assert"
 	"github.com/sluice-etl/sluice/plugin"
 	"github.com/sluice-etl/sluice/plugin/stream"
 )
@@ -60,4 +62,21 @@ func TestAFileThatAsksForADryRunChangesNothing(t *testing.T) {
 	if text, err := os.ReadFile(filepath.Join(dir, "out")); string(text) != "old" {
 		t.Errorf("the target holds %q: %v", text, err)
 	}
+}
+
+func TestLoadNamesTheFileInItsFaults(t *testing.T) {
+	registry, err := plugin.NewRegistry(stream.Factories()...)
+	assert.NoError(t, err)
+	loader, path := config.Loader{Registry: registry}, filepath.Join(t.TempDir(), "job.yaml")
+	if _, err := loader.Load(path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v for a missing file", err)
+	}
+	assert.NoError(t, os.WriteFile(path, []byte("jbo: {}"), 0o600))
+	_, err = loader.Load(path)
+	faults, ok := errors.AsType[config.Faults](err)
+	if !ok {
+		t.Fatalf("got %v, want faults", err)
+	}
+	assert.Equal(t, faults[0].File, path)
+	assert.Mentions(t, faults, "jbo")
 }
