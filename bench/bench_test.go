@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,8 +20,13 @@ func need(t *testing.T, programs ...string) {
 
 func TestEveryWorkRunsAndPassesItsCheck(t *testing.T) {
 	need(t, "initdb", "mariadbd", "sqlite3")
+	// A release build would compile every package a second time.
+	program := filepath.Join(t.TempDir(), "sluice")
+	if out, err := exec.Command("go", "build", "-C", "..", "-o", program, "./cmd/sluice").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	var table, progress strings.Builder
-	if err := run(t.Context(), []string{"-rows=1000", "-repeats=1", "-peers=native,duckdb"}, &table, &progress); err != nil {
+	if err := run(t.Context(), []string{"-rows=1000", "-repeats=1", "-peers=native,duckdb", "-sluice=" + program}, &table, &progress); err != nil {
 		t.Fatalf("%v\n%s", err, &progress)
 	}
 	for _, w := range new(bench).works() {
