@@ -134,7 +134,7 @@ func (u *localUpload) Commit() error {
 	return u.Close()
 }
 
-// wrote starts the disk on a lasting file once that has enough for it.
+// wrote starts a sync of a lasting file once that has grown enough.
 func (u *localUpload) wrote(n, enough int64) {
 	if u.dirty += n; u.lasting && u.dirty >= enough && u.disk.syncAhead(u.Name()) {
 		u.dirty = 0
